@@ -33,13 +33,14 @@ func (l *lane) settle(ctx context.Context) error {
 	if err := l.openInbox(ctx); err != nil {
 		return err
 	}
-	for left, giveUp := l.inbox.Backlog(), time.Now().Add(idleFor); left > 0; {
-		parcel, err := l.inbox.Collect(ctx, func(p *queue.Parcel) bool { return p.Messages() >= left })
-		if err = errors.Join(l.receive(ctx, parcel), l.landTrusted(ctx), err); err != nil {
+	for giveUp := time.Now().Add(idleFor); l.inbox.Backlog() > 0; {
+		before := l.inbox.Backlog()
+		err := l.inbox.Collect(ctx, l.stage, func() bool { return l.inbox.Backlog() == 0 })
+		if err = errors.Join(err, l.landTrusted(ctx)); err != nil {
 			return err
 		}
-		if parcel.Messages() > 0 {
-			left, giveUp = left-parcel.Messages(), time.Now().Add(idleFor)
+		if l.inbox.Backlog() < before {
+			giveUp = time.Now().Add(idleFor)
 		} else if time.Now().After(giveUp) {
 			return errDisrupted
 		}
@@ -51,22 +52,9 @@ func (l *lane) settle(ctx context.Context) error {
 func (l *lane) openInbox(ctx context.Context) error {
 	inbox, err := l.broker.Inbox(ctx, l.notice.Queue)
 	if err == nil {
-		l.inbox, l.parcels = inbox, nil
+		l.inbox = inbox
 	}
 	return err
-}
-
-// receive stages a parcel's results.
-func (l *lane) receive(ctx context.Context, parcel *queue.Parcel) error {
-	for i := range parcel.Results {
-		if err := l.stage(ctx, &parcel.Results[i]); err != nil {
-			return err
-		}
-	}
-	if parcel.Messages() > 0 {
-		l.parcels = append(l.parcels, parcel)
-	}
-	return nil
 }
 
 // landTrusted lands what is staged, unless it is being held back.
@@ -78,7 +66,7 @@ func (l *lane) landTrusted(ctx context.Context) error {
 	return l.flush(ctx)
 }
 
-func (l *lane) stage(ctx context.Context, result *queue.Result) error {
+func (l *lane) stage(ctx context.Context, result queue.Result) error {
 	if result.Halt != nil {
 		if result.Halt.Round == l.current {
 			l.halt = result.Halt
@@ -119,10 +107,9 @@ func (l *lane) flush(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, parcel := range l.parcels {
-		parcel.Ack(ctx)
+	if l.inbox != nil {
+		l.inbox.Ack(ctx)
 	}
-	l.parcels = nil
 	for place, s := range l.sheets {
 		if s != nil && s.waiting.len() == 0 {
 			if err := l.finish(ctx, place); err != nil {

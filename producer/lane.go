@@ -30,8 +30,7 @@ type lane struct {
 	measured profile
 
 	inbox   *queue.Inbox
-	parcels []*queue.Parcel // received from it, and not yet landed
-	current string          // the round whose halt has yet to be acted on
+	current string // the round whose halt has yet to be acted on
 	halt    *queue.Halt
 	// Until some symbol has data, the request may be mistyped: answers are counted in dry, and held back.
 	trusted bool

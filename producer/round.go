@@ -12,7 +12,7 @@ import (
 
 const (
 	// window is the most requests that are in the queue at once.
-	window = 12_000
+	window = 20_000
 	// openSheets is the most folders that a backfill works on at once.
 	openSheets = 64
 	// idleFor is how long without a result it takes to look for lost jobs.
@@ -147,14 +147,8 @@ func (r *round) room(ctx context.Context) int {
 }
 
 func (r *round) collect(ctx context.Context) error {
-	parcel, err := r.inbox.Collect(ctx, func(p *queue.Parcel) bool {
-		last := len(p.Results) - 1
-		return !r.trusted || len(p.Results) >= r.inQueue || last >= 0 && p.Results[last].Halt != nil
-	})
-	before := r.asks
-	if err := r.receive(ctx, parcel); err != nil {
-		return err
-	}
+	before, trusted := r.asks, r.trusted
+	err := r.inbox.Collect(ctx, r.stage, func() bool { return !trusted || before-r.asks >= r.inQueue || r.halt != nil })
 	if answered := before - r.asks; answered > 0 {
 		r.inQueue, r.lastResult = max(0, r.inQueue-answered), time.Now()
 	}

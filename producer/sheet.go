@@ -100,7 +100,7 @@ func (s *sheet) nextJob() (queue.Job, bool) {
 }
 
 // stage takes a result for each symbol that waits for it. It is false for one that nobody does.
-func (s *sheet) stage(result *queue.Result) bool {
+func (s *sheet) stage(result queue.Result) bool {
 	symbols := s.waiting.take(result.Request)
 	for _, symbol := range symbols {
 		s.staged = append(s.staged, Answer{Body: result.Body, Entry: Entry{
@@ -133,6 +133,6 @@ func (s *sheet) land(ctx context.Context, trusted bool) ([]Answer, error) {
 		}
 	}
 	landed := s.staged
-	s.staged = nil
+	s.staged = make([]Answer, 0, len(landed)) // as many are likely to come next
 	return landed, nil
 }

@@ -12,12 +12,12 @@ const (
 	leastWaiting = 5
 	lookback     = 100 * time.Millisecond
 
-	// Calls in flight are capped at what topRate needs, given the vendor's
+	// Running jobs are capped at what topRate needs, given the vendor's
 	// latency. Faster than that, the processor is the limit and more calls only queue.
 	topRate       = 4000 // calls a second
-	leastInFlight = 256
+	leastInFlight = 64
 	mostInFlight  = 2048
-	// And fewer fly if their answers together would pass bodyBudget bytes.
+	// And fewer run if their answers together would pass bodyBudget bytes.
 	bodyBudget = 48 << 20
 
 	// The first call goes alone for up to trial, so that a wrong key costs one
@@ -26,10 +26,11 @@ const (
 )
 
 // appetite decides how many jobs to pull: enough to use every token, and so few
-// that other workers, and more urgent runs, get theirs.
+// that other workers, and more urgent runs, get theirs. It also decides how many may run at once.
 type appetite struct {
+	// A job that waits for its first token is both.
 	waiting int // jobs that have made no call yet
-	running int // jobs not finished, the waiting ones too
+	running int // jobs that have left the line and not finished
 
 	firstStart time.Time
 	lastStart  time.Time
@@ -43,22 +44,29 @@ type appetite struct {
 // want returns how many jobs to pull now.
 func (a *appetite) want(now time.Time) int {
 	if !a.answered && (a.firstStart.IsZero() || now.Sub(a.firstStart) < trial) {
-		return max(0, 1-a.running)
+		return max(0, 1-a.waiting-a.running)
 	}
-	inFlight := min(max(leastInFlight, int(a.latency*topRate)), mostInFlight, 2+int(bodyBudget/max(1, a.size)))
 	ahead := max(leastWaiting, int(a.recentStarts(now)))
-	room := min(inFlight-a.running, ahead-a.waiting)
-	if room < min(inFlight, ahead)/4 { // let it grow: each pull is a round trip
-		return 0
+	if room := ahead - a.waiting; room >= ahead/4 { // else let it grow: each pull is a round trip
+		return room
 	}
-	return max(0, room)
+	return 0
+}
+
+// run counts one more job as running, unless enough are.
+func (a *appetite) run() bool {
+	if a.running >= min(max(leastInFlight, int(a.latency*topRate)), mostInFlight, 2+int(bodyBudget/max(1, a.size))) {
+		return false
+	}
+	a.running++
+	return true
 }
 
 func (a *appetite) recentStarts(now time.Time) float64 {
 	return a.starts * math.Exp(-float64(now.Sub(a.lastStart))/float64(lookback))
 }
 
-func (a *appetite) pulled() { a.waiting++; a.running++ }
+func (a *appetite) pulled() { a.waiting++ }
 
 func (a *appetite) started(now time.Time) {
 	if a.firstStart.IsZero() {

@@ -16,6 +16,7 @@ func TestFirstCallGoesAlone(t *testing.T) {
 	if n := a.want(epoch.Add(time.Hour)); n != 0 {
 		t.Errorf("wants %d while the first job waits for a token", n)
 	}
+	a.run()
 	a.started(epoch)
 	if soon, later := a.want(epoch.Add(trial/2)), a.want(epoch.Add(trial)); soon != 0 || later != leastWaiting {
 		t.Errorf("with the first call in flight, wants %d, and %d once it is slow", soon, later)
@@ -27,15 +28,19 @@ func simulate(rate float64, latency time.Duration, size int) (used float64, most
 	var a appetite
 	a.learn(latency, size)
 	var flying []time.Time
-	tokens, started, coming := 0.0, 0, 0
+	tokens, started, coming, line := 0.0, 0, 0, 0
 	for now := epoch; now.Sub(epoch) < 10*time.Second; now = now.Add(time.Millisecond) {
 		for range coming {
 			a.pulled()
+			line++
 		}
 		for ; len(flying) > 0 && !flying[0].After(now); flying = flying[1:] {
 			a.finished(true)
 		}
-		for tokens = min(tokens+rate/1000, max(2, rate/10)); tokens >= 1 && a.waiting > 0; tokens-- {
+		for line > 0 && a.run() {
+			line--
+		}
+		for tokens = min(tokens+rate/1000, max(2, rate/10)); tokens >= 1 && a.waiting > line; tokens-- {
 			a.started(now)
 			flying, started = append(flying, now.Add(latency)), started+1
 		}

@@ -18,26 +18,27 @@ type intake struct {
 	*Worker
 	client *upstream.Client
 	notice queue.Announcement
+	sender *queue.Sender
 
 	// wanted ends when no new job should start, and alive when those under way should end too.
 	wanted, alive context.Context
 	stop, kill    context.CancelFunc
 	lapse         *time.Timer
 
-	idle   chan *task // to a goroutine that has finished one
-	outbox chan settled
+	outbox outbox
 	wake   chan struct{}
 
 	mu       sync.Mutex
 	appetite appetite
 	halted   bool               // no job can go, and the owner has been told
+	line     []*task            // pulled, and not yet running
 	tasks    map[*task]struct{} // until they are acked or handed back
 }
 
 func newIntake(w *Worker, client *upstream.Client, notice queue.Announcement) *intake {
 	in := &intake{
-		Worker: w, client: client, notice: notice,
-		idle: make(chan *task), outbox: make(chan settled, 128), wake: make(chan struct{}, 1),
+		Worker: w, client: client, notice: notice, sender: w.broker.Sender(notice.Queue),
+		outbox: newOutbox(), wake: make(chan struct{}, 1),
 		tasks: map[*task]struct{}{},
 	}
 	in.alive, in.kill = context.WithCancel(w.aborted)
@@ -69,14 +70,14 @@ func (in *intake) run() {
 	}()
 
 	in.pull(&tasks)
-	close(in.idle)
+	in.handBackLine()
 
 	// A call in flight needs at most its timeout. What takes longer is between
 	// pages, or between attempts to reach NATS.
 	grace := time.AfterFunc(in.client.Timeout()+queue.Lapse, in.kill)
 	defer grace.Stop()
 	tasks.Wait()
-	close(in.outbox)
+	in.outbox.close()
 	<-sent
 	in.kill()
 	chores.Wait()
@@ -96,23 +97,50 @@ func (in *intake) pull(tasks *sync.WaitGroup) {
 		}
 		// A lease counts from the pull: a job may have waited in the socket while the process was frozen.
 		asked := time.Now()
-		err := tap.Pull(in.wanted, n, func(delivery queue.Delivery) { in.dispatch(in.admit(delivery, asked), tasks) })
+		err := tap.Pull(in.wanted, n, func(delivery queue.Delivery) {
+			in.admit(delivery, asked)
+			in.dispatch(tasks)
+		})
 		if err != nil {
 			in.rest(err)
 		}
 	}
 }
 
-// dispatch reuses goroutines, because a new one spends more on growing its stack than on its job.
-func (in *intake) dispatch(t *task, tasks *sync.WaitGroup) {
-	select {
-	case in.idle <- t:
-	default:
+// dispatch runs as much of the line as may run. A goroutine goes on to the next
+// task, because a new one spends more on growing its stack than on its job.
+func (in *intake) dispatch(tasks *sync.WaitGroup) {
+	for {
+		t := in.next()
+		if t == nil {
+			return
+		}
 		tasks.Go(func() {
-			for ; t != nil; t = <-in.idle {
+			for ; t != nil; t = in.next() {
 				t.run()
 			}
 		})
+	}
+}
+
+// next takes the first task from the line, if one may run now.
+func (in *intake) next() (t *task) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if len(in.line) > 0 && in.appetite.run() {
+		t, in.line = in.line[0], in.line[1:]
+	}
+	return t
+}
+
+// handBackLine spares the jobs in line the wait for a call to end.
+func (in *intake) handBackLine() {
+	in.mu.Lock()
+	line := in.line
+	in.line = nil
+	in.mu.Unlock()
+	for _, t := range line {
+		t.release(false)
 	}
 }
 

@@ -5,11 +5,15 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/sluice/sluice/internal/queue"
 )
 
 const (
+	// The most that an outbox holds.
+	outboxTasks = 1024
+	outboxBytes = 16 << 20
 	// linger is how long a result waits for others to share its message.
 	linger = 10 * time.Millisecond
 	// sendWithin bounds one attempt to store results.
@@ -26,10 +30,55 @@ type settled struct {
 	done    bool
 }
 
+// weight is how much of the outbox the results take. One that would not fit takes it all.
+func (s settled) weight() int64 {
+	size := 0
+	for i := range s.results {
+		size += s.results[i].Size()
+	}
+	return min(int64(size), outboxBytes)
+}
+
+// outbox holds results until they are stored, so that calls go on while NATS is waited for.
+type outbox struct {
+	settled chan settled
+	room    *semaphore.Weighted
+}
+
+func newOutbox() outbox {
+	return outbox{make(chan settled, outboxTasks), semaphore.NewWeighted(outboxBytes)}
+}
+
+// put waits while the outbox is full.
+func (o outbox) put(s settled) {
+	_ = o.room.Acquire(context.Background(), s.weight()) // it fails only when its context ends
+	o.settled <- s
+}
+
+// groups yields what has been put, a group at a time, until the outbox is closed.
+func (o outbox) groups(yield func([]settled) bool) {
+	var group []settled
+	for first := range o.settled {
+		time.Sleep(linger)
+		group = append(group[:0], first)
+		for range len(o.settled) {
+			group = append(group, <-o.settled)
+		}
+		if !yield(group) {
+			return
+		}
+		for _, s := range group {
+			o.room.Release(s.weight())
+		}
+		clear(group)
+	}
+}
+
+func (o outbox) close() { close(o.settled) }
+
 // sendResults stores results in groups, and only then releases their jobs.
 func (in *intake) sendResults() {
-	for first := range in.outbox {
-		group := in.gather(first)
+	for group := range in.outbox.groups {
 		results := make([]queue.Result, 0, len(group))
 		for _, s := range group {
 			results = append(results, s.results...)
@@ -39,26 +88,6 @@ func (in *intake) sendResults() {
 			s.task.release(s.done && sent)
 		}
 	}
-}
-
-func (in *intake) gather(first settled) []settled {
-	var group []settled
-	size, due := 0, time.After(linger)
-	for s, open := first, true; open; {
-		group = append(group, s)
-		for i := range s.results {
-			size += s.results[i].Size()
-		}
-		if size >= queue.GroupSize {
-			break
-		}
-		select {
-		case s, open = <-in.outbox:
-		case <-due:
-			open = false
-		}
-	}
-	return group
 }
 
 // send keeps trying for as long as the worker runs: the answers have been paid for.
@@ -93,5 +122,5 @@ func (in *intake) trySend(results []queue.Result) error {
 	}
 	ctx, cancel := context.WithTimeout(in.sending, sendWithin)
 	defer cancel()
-	return in.broker.Send(ctx, in.notice.Queue, results)
+	return in.sender.Send(ctx, results)
 }

@@ -25,41 +25,43 @@ var (
 type task struct {
 	intake   *intake
 	delivery queue.Delivery
+	job      queue.Job
+	unread   error // why there is no job
 	touched  time.Time
 	started  bool
 }
 
-func (in *intake) admit(delivery queue.Delivery, asked time.Time) *task {
+func (in *intake) admit(delivery queue.Delivery, asked time.Time) {
 	t := &task{intake: in, delivery: delivery, touched: asked}
+	t.job, t.unread = delivery.Job() // here, where many in a row find the decoder in the processor's cache
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.tasks[t] = struct{}{}
+	in.line = append(in.line, t)
 	in.appetite.pulled()
-	return t
 }
 
 func (t *task) leased(now time.Time) bool { return now.Sub(t.touched) < queue.Lease }
 
 func (t *task) run() {
 	in := t.intake
-	job, err := t.delivery.Job()
-	var answers []upstream.Answer
-	if err == nil {
-		answers, err = t.fetch(job)
-	}
+	answers, err := t.fetch()
 	halt := haltFor(err)
 	if halt != nil {
 		halt.Round = in.notice.Round
 		in.halt()
 	}
-	results := in.resultsOf(job, answers, halt)
+	results := in.resultsOf(t.job, answers, halt)
 	// A halted job is done with: the owner's next round asks for it again.
-	in.outbox <- settled{task: t, results: results, done: err == nil || halt != nil}
+	in.outbox.put(settled{task: t, results: results, done: err == nil || halt != nil})
 	t.finish(answers)
 }
 
-func (t *task) fetch(job queue.Job) ([]upstream.Answer, error) {
-	in := t.intake
+func (t *task) fetch() ([]upstream.Answer, error) {
+	if t.unread != nil {
+		return nil, t.unread
+	}
+	in, job := t.intake, &t.job
 	req := upstream.Request{
 		Path: job.Path, Endpoint: &in.notice.Endpoint, Symbols: 1, Priority: in.notice.Priority,
 		MaxWait: longestWait, Suspect: job.FailedBefore, Wanted: in.wanted, BeforeSend: t.beforeSend,

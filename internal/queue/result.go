@@ -2,10 +2,7 @@ package queue
 
 import (
 	"bytes"
-	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/segmentio/encoding/json"
@@ -47,9 +44,9 @@ type Halt struct {
 	Until time.Time `json:"until,omitzero"`
 }
 
-// A message of results is one line of JSON, then the bodies end to end, so
-// that no body is escaped or parsed on its way.
-type groupHeader struct {
+// group is a message of results: one line of JSON, then the bodies end to end,
+// so that no body is escaped or parsed on its way.
+type group struct {
 	Version int            `json:"version"`
 	Results []storedResult `json:"results"`
 }
@@ -60,61 +57,34 @@ type storedResult struct {
 	Object string `json:"object,omitempty"`
 }
 
-// Send stores results for the queue's owner. Sending one twice is harmless.
-func (b Broker) Send(ctx context.Context, queue string, results []Result) error {
-	for len(results) > 0 {
-		n, size := 0, 0
-		for ; n < len(results) && size < GroupSize; n++ {
-			size += results[n].Size()
-		}
-		message, err := b.encode(ctx, queue, results[:n])
-		if err != nil {
-			return err
-		}
-		if _, err := b.JetStream.Publish(ctx, resultsPrefix+queue, message); err != nil {
-			return err
-		}
-		results = results[n:]
-	}
-	return nil
+// reset empties the group and keeps its memory. Decoding would leave old values in the fields that a message omits.
+func (g *group) reset() {
+	clear(g.Results[:cap(g.Results)])
+	*g = group{Results: g.Results[:0]}
 }
 
-func (b Broker) encode(ctx context.Context, queue string, results []Result) ([]byte, error) {
-	header := groupHeader{Version: version, Results: make([]storedResult, len(results))}
-	parts := make([][]byte, 1, 1+len(results))
-	for i, result := range results {
-		stored := &header.Results[i]
-		stored.Result = result
-		if len(result.Body) <= GroupSize {
-			stored.Length, parts = len(result.Body), append(parts, result.Body)
-			continue
-		}
-		stored.Object = queue + "/" + rand.Text()
-		store, err := b.bodies(ctx)
-		if err == nil {
-			_, err = store.PutBytes(ctx, stored.Object, result.Body)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("store a large answer: %w", err)
-		}
+func (g *group) appendTo(message []byte) ([]byte, error) {
+	g.Version = version
+	message, err := json.Append(message, g, 0)
+	message = append(message, '\n')
+	for _, stored := range g.Results {
+		message = append(message, stored.Body[:stored.Length]...)
 	}
-	line, err := json.Marshal(header)
-	parts[0] = append(line, '\n')
-	return bytes.Join(parts, nil), err
+	return message, err
 }
 
-func decode(message []byte) ([]storedResult, error) {
+// decode fills an empty group. Its bodies are parts of message.
+func (g *group) decode(message []byte) error {
 	line, bodies, _ := bytes.Cut(message, []byte("\n"))
-	var header groupHeader
-	if err := unmarshal("a message of results", line, &header, &header.Version); err != nil {
-		return nil, err
+	if err := unmarshal("a message of results", line, g, &g.Version); err != nil {
+		return err
 	}
-	for i := range header.Results {
-		stored := &header.Results[i]
+	for i := range g.Results {
+		stored := &g.Results[i]
 		if stored.Length < 0 || stored.Length > len(bodies) {
-			return nil, errors.New("a message of results is cut short")
+			return errors.New("a message of results is cut short")
 		}
 		stored.Body, bodies = bodies[:stored.Length], bodies[stored.Length:]
 	}
-	return header.Results, nil
+	return nil
 }

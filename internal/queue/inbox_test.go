@@ -1,0 +1,118 @@
+package queue
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/worker/source"
+)
+
+const testQueue = "q"
+
+func openInbox(t *testing.T, b Broker) *Inbox {
+	t.Helper()
+	inbox, err := b.Inbox(t.Context(), testQueue)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return inbox
+}
+
+// withResults returns a broker whose queue holds each group of results.
+func withResults(t *testing.T, groups ...[]Result) Broker {
+	t.Helper()
+	b := Broker{JetStream: testbed.NATS(t).JetStream()}
+	openInbox(t, b) // for its stream
+	sender := b.Sender(testQueue)
+	for _, results := range groups {
+		if err := sender.Send(t.Context(), results); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return b
+}
+
+func collectBacklog(t *testing.T, inbox *Inbox) (results []Result) {
+	t.Helper()
+	take := func(_ context.Context, r Result) error {
+		results = append(results, r)
+		return nil
+	}
+	for inbox.Backlog() > 0 {
+		if err := inbox.Collect(t.Context(), take, func() bool { return inbox.Backlog() == 0 }); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return results
+}
+
+// randomResult has each optional field about half the time.
+func randomResult(random *rand.Rand) Result {
+	r := Result{Snapshot: "date=2027-01-04", Request: random.Uint64(), Outcome: source.OK, Attempts: 1}
+	if random.IntN(2) == 0 {
+		r.Reason, r.Calls, r.Took = "two\nlines", 1+random.IntN(5), time.Second
+	}
+	if random.IntN(2) == 0 {
+		r.Halt = &Halt{Round: "r", Reason: string(rune('a' + random.IntN(26)))}
+	}
+	sizes := []int{0, 0, 0, 1, 1, 700, 700, 700, GroupSize, GroupSize + 1}
+	r.Body = bytes.Repeat([]byte{byte(random.IntN(16))}, sizes[random.IntN(len(sizes))])
+	return r
+}
+
+// Both ends reuse their memory, so nothing of one message may show in a later one.
+func TestResultsArriveAsTheyWereSent(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var groups [][]Result
+	var want []Result
+	for range 30 {
+		var results []Result
+		for range 1 + random.IntN(12) {
+			results = append(results, randomResult(random))
+		}
+		groups, want = append(groups, results), append(want, results...)
+	}
+	got := collectBacklog(t, openInbox(t, withResults(t, groups...)))
+	if len(got) != len(want) {
+		t.Fatalf("%d of %d results arrived", len(got), len(want))
+	}
+	for i, r := range got {
+		if r.At.IsZero() || !bytes.Equal(r.Body, want[i].Body) {
+			t.Fatalf("result %d came at %v with %d bytes, for %d that were sent", i, r.At, len(r.Body), len(want[i].Body))
+		}
+		if r.At, r.Body, want[i].Body = (time.Time{}), nil, nil; !reflect.DeepEqual(r, want[i]) {
+			t.Fatalf("result %d is %+v, want %+v", i, r, want[i])
+		}
+	}
+}
+
+func TestAckSparesAMessageThatWasTakenInPart(t *testing.T) {
+	large := make([]byte, GroupSize+1)
+	b := withResults(t, []Result{{Request: 1}}, []Result{{Request: 2}, {Request: 3, Body: large}})
+	inbox, errFull := openInbox(t, b), errors.New("the disk is full")
+	take := func(_ context.Context, r Result) error {
+		if r.Request == 3 {
+			return errFull
+		}
+		return nil
+	}
+	var err error
+	for err == nil {
+		err = inbox.Collect(t.Context(), take, func() bool { return false })
+	}
+	if !errors.Is(err, errFull) {
+		t.Fatal(err)
+	}
+	inbox.Ack(t.Context())
+
+	again := collectBacklog(t, openInbox(t, b))
+	if len(again) != 2 || again[0].Request != 2 || len(again[1].Body) != len(large) {
+		t.Errorf("%d results came again, want the second message whole", len(again))
+	}
+}

@@ -1,0 +1,63 @@
+package queue
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+)
+
+// Sender is a worker's end of a queue's results. It is for one goroutine at a time.
+type Sender struct {
+	broker Broker
+	queue  string
+
+	// Kept for their memory:
+	group   group
+	message []byte
+}
+
+// Sender returns the way to a queue's owner.
+func (b Broker) Sender(queue string) *Sender { return &Sender{broker: b, queue: queue} }
+
+// Send stores results for the queue's owner. Sending one twice is harmless.
+func (s *Sender) Send(ctx context.Context, results []Result) error {
+	for len(results) > 0 {
+		n := 0
+		for size := 0; n < len(results) && size < GroupSize; n++ {
+			size += results[n].Size()
+		}
+		if err := s.sendGroup(ctx, results[:n]); err != nil {
+			return err
+		}
+		results = results[n:]
+	}
+	return nil
+}
+
+func (s *Sender) sendGroup(ctx context.Context, results []Result) (err error) {
+	defer s.group.reset()
+	for _, result := range results {
+		stored := storedResult{Result: result}
+		if len(result.Body) <= GroupSize {
+			stored.Length = len(result.Body)
+		} else if stored.Object, err = s.putObject(ctx, result.Body); err != nil {
+			return fmt.Errorf("store a large answer: %w", err)
+		}
+		s.group.Results = append(s.group.Results, stored)
+	}
+	if s.message, err = s.group.appendTo(s.message[:0]); err != nil {
+		return err
+	}
+	_, err = s.broker.JetStream.Publish(ctx, resultsPrefix+s.queue, s.message)
+	return err
+}
+
+func (s *Sender) putObject(ctx context.Context, body []byte) (name string, err error) {
+	store, err := s.broker.bodies(ctx)
+	if err != nil {
+		return "", err
+	}
+	name = s.queue + "/" + rand.Text()
+	_, err = store.PutBytes(ctx, name, body)
+	return name, err
+}
