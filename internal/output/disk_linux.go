@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
@@ -19,9 +20,9 @@ import (
 // by enough to be worth flushing other programs' data too.
 const largeGroup = 32
 
-// Several groups are written at once, so that the wait for one's sync is another's turn.
+// A group is written, synced and then named. With three under way, each step has one to work on.
 const (
-	groupsAtOnce = 2
+	groupsAtOnce = 3
 	mostInGroup  = 2000
 )
 
@@ -69,28 +70,28 @@ func putUnnamed(dir string, files []file) error {
 
 // linker holds the descriptors of a folder and of /proc/self/fd, through which
 // a process with no privilege can name an open file.
-type linker struct{ dir, proc int }
+type linker struct {
+	dir, proc int
+	// Groups take these two steps in turn, and so stay out of step with each other.
+	// In one folder the kernel would name files in turn anyway, but spin while it waits.
+	writing, naming sync.Mutex
+}
 
-func (l linker) put(files []file) error {
-	fds := make([]int, 0, len(files))
+func (l *linker) put(files []file) error {
+	fds, err := l.write(files)
 	defer func() {
 		for _, fd := range fds {
 			_ = unix.Close(fd) // syncfs has reported what this could
 		}
 	}()
-	for _, f := range files {
-		fd, err := unix.Openat(l.dir, ".", unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, fileMode)
-		if err != nil {
-			return err
-		}
-		fds = append(fds, fd)
-		if n, err := unix.Write(fd, f.data); n != len(f.data) {
-			return errors.Join(io.ErrShortWrite, err)
-		}
+	if err != nil {
+		return err
 	}
 	if err := unix.Syncfs(l.dir); err != nil {
 		return err
 	}
+	l.naming.Lock()
+	defer l.naming.Unlock()
 	for i, f := range files {
 		if err := l.link(fds[i], f.name); err != nil {
 			return err
@@ -99,8 +100,25 @@ func (l linker) put(files []file) error {
 	return nil
 }
 
+// write returns the descriptors that it has opened, even with an error.
+func (l *linker) write(files []file) (fds []int, err error) {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	for _, f := range files {
+		fd, err := unix.Openat(l.dir, ".", unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, fileMode)
+		if err != nil {
+			return fds, err
+		}
+		fds = append(fds, fd)
+		if n, err := unix.Write(fd, f.data); n != len(f.data) {
+			return fds, errors.Join(io.ErrShortWrite, err)
+		}
+	}
+	return fds, nil
+}
+
 // link names an open file. Only a rename can replace another.
-func (l linker) link(fd int, name string) error {
+func (l *linker) link(fd int, name string) error {
 	linkAs := func(name string) error {
 		// Before Linux 6.10 this quicker way needs a privilege.
 		if err := unix.Linkat(fd, "", l.dir, name, unix.AT_EMPTY_PATH); !errors.Is(err, unix.ENOENT) {

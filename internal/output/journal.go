@@ -11,6 +11,7 @@ const (
 	journalPrefix = ".journal-"
 	// segmentBytes is the size at which the journal moves on to a new file.
 	segmentBytes = 128 << 10
+	usualLine    = 192 // bytes
 )
 
 // journal holds the records that are newer than the manifest. S3 cannot append,
@@ -26,6 +27,7 @@ func (j *journal) append(ctx context.Context, s store, dir string, records []rec
 		j.segments = append(j.segments, fmt.Sprintf("%s%09d", journalPrefix, len(j.segments)))
 	}
 	buf := bytes.NewBuffer(j.tail)
+	buf.Grow(len(records) * usualLine)
 	if err := writeRecords(buf, records); err != nil {
 		return err
 	}
