@@ -13,6 +13,8 @@ import (
 const (
 	// window is the most requests that are in the queue at once.
 	window = 20_000
+	// feedFor bounds one topping up, so that results still land where NATS takes jobs slowly.
+	feedFor = 200 * time.Millisecond
 	// openSheets is the most folders that a backfill works on at once.
 	openSheets = 64
 	// idleFor is how long without a result it takes to look for lost jobs.
@@ -110,7 +112,7 @@ func (r *round) feed(ctx context.Context) error {
 			return err
 		}
 		if len(jobs) == queue.PublishSize {
-			if err := r.jobs.Publish(ctx, jobs); err != nil {
+			if err := r.jobs.Publish(ctx, jobs); err != nil || time.Since(r.lastFeed) > feedFor {
 				return err
 			}
 			jobs = jobs[:0]

@@ -31,6 +31,7 @@ type appetite struct {
 	// A job that waits for its first token is both.
 	waiting int // jobs that have made no call yet
 	running int // jobs that have left the line and not finished
+	resting int // those of them that wait between two attempts, and so keep nothing busy
 
 	firstStart time.Time
 	lastStart  time.Time
@@ -53,9 +54,9 @@ func (a *appetite) want(now time.Time) int {
 	return 0
 }
 
-// run counts one more job as running, unless enough are.
-func (a *appetite) run() bool {
-	if a.running >= min(max(leastInFlight, int(a.latency*topRate)), mostInFlight, 2+int(bodyBudget/max(1, a.size))) {
+// takePlace counts one more job as running, unless enough are.
+func (a *appetite) takePlace() bool {
+	if a.running-a.resting >= max(leastInFlight, int(a.latency*topRate)) || a.running >= min(mostInFlight, 2+int(bodyBudget/max(1, a.size))) {
 		return false
 	}
 	a.running++

@@ -16,7 +16,7 @@ func TestFirstCallGoesAlone(t *testing.T) {
 	if n := a.want(epoch.Add(time.Hour)); n != 0 {
 		t.Errorf("wants %d while the first job waits for a token", n)
 	}
-	a.run()
+	a.takePlace()
 	a.started(epoch)
 	if soon, later := a.want(epoch.Add(trial/2)), a.want(epoch.Add(trial)); soon != 0 || later != leastWaiting {
 		t.Errorf("with the first call in flight, wants %d, and %d once it is slow", soon, later)
@@ -37,7 +37,7 @@ func simulate(rate float64, latency time.Duration, size int) (used float64, most
 		for ; len(flying) > 0 && !flying[0].After(now); flying = flying[1:] {
 			a.finished(true)
 		}
-		for line > 0 && a.run() {
+		for line > 0 && a.takePlace() {
 			line--
 		}
 		for tokens = min(tokens+rate/1000, max(2, rate/10)); tokens >= 1 && a.waiting > line; tokens-- {
@@ -59,6 +59,21 @@ func TestAppetiteUsesEveryTokenAndHoardsLittle(t *testing.T) {
 		if used < 0.98 || waiting > leastWaiting+int(c.rate/5) {
 			t.Errorf("at %v a second and %v a call: used %.0f%% of the tokens, and held up to %d jobs waiting", c.rate, c.latency, 100*used, waiting)
 		}
+	}
+}
+
+func TestRestingJobsLeaveTheirPlacesToOthers(t *testing.T) {
+	var a appetite
+	a.learn(time.Millisecond, 1000)
+	for a.takePlace() {
+	}
+	if a.running != leastInFlight {
+		t.Fatalf("%d quick calls run at once", a.running)
+	}
+	for a.resting = a.running; a.takePlace(); a.resting++ {
+	}
+	if a.running != mostInFlight {
+		t.Errorf("%d jobs run while all of them rest, want %d", a.running, mostInFlight)
 	}
 }
 

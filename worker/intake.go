@@ -25,8 +25,9 @@ type intake struct {
 	stop, kill    context.CancelFunc
 	lapse         *time.Timer
 
-	outbox outbox
-	wake   chan struct{}
+	runners sync.WaitGroup // the goroutines that run tasks
+	outbox  outbox
+	wake    chan struct{}
 
 	mu       sync.Mutex
 	appetite appetite
@@ -61,7 +62,7 @@ func (in *intake) held() int {
 
 func (in *intake) run() {
 	defer in.lapse.Stop()
-	var tasks, chores sync.WaitGroup
+	var chores sync.WaitGroup
 	chores.Go(in.keepLeases)
 	sent := make(chan struct{})
 	go func() {
@@ -69,22 +70,22 @@ func (in *intake) run() {
 		in.sendResults()
 	}()
 
-	in.pull(&tasks)
+	in.pull()
 	in.handBackLine()
 
 	// A call in flight needs at most its timeout. What takes longer is between
 	// pages, or between attempts to reach NATS.
 	grace := time.AfterFunc(in.client.Timeout()+queue.Lapse, in.kill)
 	defer grace.Stop()
-	tasks.Wait()
+	in.runners.Wait()
 	in.outbox.close()
 	<-sent
 	in.kill()
 	chores.Wait()
 }
 
-// pull starts a task for each job that the appetite asks for, until no more are wanted.
-func (in *intake) pull(tasks *sync.WaitGroup) {
+// pull lines up a task for each job that the appetite asks for, until no more are wanted.
+func (in *intake) pull() {
 	tap, err := in.broker.Tap(in.wanted, in.notice.Queue)
 	for ; err != nil && in.wanted.Err() == nil; tap, err = in.broker.Tap(in.wanted, in.notice.Queue) {
 		in.rest(err)
@@ -99,7 +100,7 @@ func (in *intake) pull(tasks *sync.WaitGroup) {
 		asked := time.Now()
 		err := tap.Pull(in.wanted, n, func(delivery queue.Delivery) {
 			in.admit(delivery, asked)
-			in.dispatch(tasks)
+			in.dispatch()
 		})
 		if err != nil {
 			in.rest(err)
@@ -109,13 +110,13 @@ func (in *intake) pull(tasks *sync.WaitGroup) {
 
 // dispatch runs as much of the line as may run. A goroutine goes on to the next
 // task, because a new one spends more on growing its stack than on its job.
-func (in *intake) dispatch(tasks *sync.WaitGroup) {
+func (in *intake) dispatch() {
 	for {
 		t := in.next()
 		if t == nil {
 			return
 		}
-		tasks.Go(func() {
+		in.runners.Go(func() {
 			for ; t != nil; t = in.next() {
 				t.run()
 			}
@@ -127,10 +128,22 @@ func (in *intake) dispatch(tasks *sync.WaitGroup) {
 func (in *intake) next() (t *task) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if len(in.line) > 0 && in.appetite.run() {
+	if len(in.line) > 0 && in.appetite.takePlace() {
 		t, in.line = in.line[0], in.line[1:]
 	}
 	return t
+}
+
+// resting lets another task run while one waits between two attempts.
+func (in *intake) resting(begins bool) {
+	in.mu.Lock()
+	if begins {
+		in.appetite.resting++
+	} else {
+		in.appetite.resting--
+	}
+	in.mu.Unlock()
+	in.dispatch()
 }
 
 // handBackLine spares the jobs in line the wait for a call to end.

@@ -16,8 +16,6 @@ const (
 	outboxBytes = 16 << 20
 	// linger is how long a result waits for others to share its message.
 	linger = 10 * time.Millisecond
-	// sendWithin bounds one attempt to store results.
-	sendWithin = 20 * time.Second
 	// A worker waits for NATS for lastWait once it is draining, and for lastTry once it is aborted.
 	lastWait = 10 * time.Second
 	lastTry  = time.Second
@@ -55,21 +53,23 @@ func (o outbox) put(s settled) {
 	o.settled <- s
 }
 
-// groups yields what has been put, a group at a time, until the outbox is closed.
+// groups yields what has been put, about a message's worth at a time, until the outbox is closed.
 func (o outbox) groups(yield func([]settled) bool) {
 	var group []settled
+	var weight int64
 	for first := range o.settled {
-		time.Sleep(linger)
-		group = append(group[:0], first)
-		for range len(o.settled) {
-			group = append(group, <-o.settled)
+		if weight < queue.GroupSize { // after a full group, there is no time to lose
+			time.Sleep(linger)
+		}
+		group, weight = append(group[:0], first), first.weight()
+		for weight < queue.GroupSize && len(o.settled) > 0 {
+			s := <-o.settled
+			group, weight = append(group, s), weight+s.weight()
 		}
 		if !yield(group) {
 			return
 		}
-		for _, s := range group {
-			o.room.Release(s.weight())
-		}
+		o.room.Release(weight)
 		clear(group)
 	}
 }
@@ -93,7 +93,7 @@ func (in *intake) sendResults() {
 // send keeps trying for as long as the worker runs: the answers have been paid for.
 func (in *intake) send(results []queue.Result) bool {
 	began := time.Now()
-	err := in.trySend(results)
+	results, err := in.trySend(results)
 	if err == nil {
 		return true
 	}
@@ -101,7 +101,7 @@ func (in *intake) send(results []queue.Result) bool {
 		in.log.Warn("cannot store results in NATS; trying again", "api", in.notice.API, "error", err)
 	}
 	defer in.unstored.Store(nil)
-	for ; err != nil; err = in.trySend(results) {
+	for ; err != nil; results, err = in.trySend(results) {
 		in.unstored.Store(new(err))
 		if time.Since(began) >= lastWait && in.drainingFor(lastWait) {
 			in.giveUp()
@@ -116,11 +116,9 @@ func (in *intake) send(results []queue.Result) bool {
 	return true
 }
 
-func (in *intake) trySend(results []queue.Result) error {
+func (in *intake) trySend(results []queue.Result) (unsent []queue.Result, err error) {
 	if len(results) > 0 && !in.broker.Connected() { // or a copy would pile up in the client at each try
-		return nats.ErrConnectionReconnecting
+		return results, nats.ErrConnectionReconnecting
 	}
-	ctx, cancel := context.WithTimeout(in.sending, sendWithin)
-	defer cancel()
-	return in.sender.Send(ctx, results)
+	return in.sender.Send(in.sending, results)
 }

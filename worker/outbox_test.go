@@ -11,6 +11,7 @@ import (
 func TestOutboxHoldsManySmallResultsAndFewLargeOnes(t *testing.T) {
 	for _, c := range []struct{ size, put, held int }{
 		{100, 3000, outboxTasks},
+		{100 << 10, 400, 163},
 		{outboxBytes / 5, 20, 4},
 		{2 * outboxBytes, 3, 1},
 	} {
@@ -30,7 +31,9 @@ func TestOutboxHoldsManySmallResultsAndFewLargeOnes(t *testing.T) {
 			}
 			sent := 0
 			for group := range o.groups {
-				sent += len(group)
+				if sent += len(group); (len(group)-1)*c.size >= queue.GroupSize {
+					t.Errorf("a group has %d results of %d bytes: on a slow link, all would wait for the last", len(group), c.size)
+				}
 			}
 			if sent != c.put {
 				t.Errorf("%d of %d results of %d bytes came out", sent, c.put, c.size)

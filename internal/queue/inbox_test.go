@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/worker/source"
 )
@@ -31,7 +33,7 @@ func withResults(t *testing.T, groups ...[]Result) Broker {
 	openInbox(t, b) // for its stream
 	sender := b.Sender(testQueue)
 	for _, results := range groups {
-		if err := sender.Send(t.Context(), results); err != nil {
+		if _, err := sender.Send(t.Context(), results); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -89,6 +91,23 @@ func TestResultsArriveAsTheyWereSent(t *testing.T) {
 		if r.At, r.Body, want[i].Body = (time.Time{}), nil, nil; !reflect.DeepEqual(r, want[i]) {
 			t.Fatalf("result %d is %+v, want %+v", i, r, want[i])
 		}
+	}
+}
+
+func TestSendReturnsOnlyWhatIsNotStored(t *testing.T) {
+	b, body := withResults(t), make([]byte, GroupSize)
+	stream, err := b.results(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	config := stream.CachedInfo().Config
+	config.MaxMsgs, config.Discard = 1, jetstream.DiscardNew
+	if _, err := b.JetStream.UpdateStream(t.Context(), config); err != nil {
+		t.Fatal(err)
+	}
+	unsent, err := b.Sender(testQueue).Send(t.Context(), []Result{{Request: 1, Body: body}, {Request: 2, Body: body}, {Request: 3}})
+	if err == nil || len(unsent) != 2 || unsent[0].Request != 2 {
+		t.Errorf("with room for one message of three, %d results are left to send: %v", len(unsent), err)
 	}
 }
 

@@ -4,6 +4,13 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"time"
+)
+
+// A message gets sendWithin to be stored, and more for its size, so that a slow link still makes progress.
+const (
+	sendWithin  = 20 * time.Second
+	slowestLink = 100 << 10 // bytes a second
 )
 
 // Sender is a worker's end of a queue's results. It is for one goroutine at a time.
@@ -19,19 +26,23 @@ type Sender struct {
 // Sender returns the way to a queue's owner.
 func (b Broker) Sender(queue string) *Sender { return &Sender{broker: b, queue: queue} }
 
-// Send stores results for the queue's owner. Sending one twice is harmless.
-func (s *Sender) Send(ctx context.Context, results []Result) error {
+// Send stores results for the queue's owner. With an error it returns those
+// that may not be stored. Sending one twice is harmless.
+func (s *Sender) Send(ctx context.Context, results []Result) (unsent []Result, err error) {
 	for len(results) > 0 {
-		n := 0
-		for size := 0; n < len(results) && size < GroupSize; n++ {
+		n, size := 0, 0
+		for ; n < len(results) && size < GroupSize; n++ {
 			size += results[n].Size()
 		}
-		if err := s.sendGroup(ctx, results[:n]); err != nil {
-			return err
+		groupCtx, cancel := context.WithTimeout(ctx, sendWithin+time.Duration(size/slowestLink)*time.Second)
+		err := s.sendGroup(groupCtx, results[:n])
+		cancel()
+		if err != nil {
+			return results, err
 		}
 		results = results[n:]
 	}
-	return nil
+	return nil, nil
 }
 
 func (s *Sender) sendGroup(ctx context.Context, results []Result) (err error) {

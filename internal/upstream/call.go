@@ -36,6 +36,8 @@ type Request struct {
 	Wanted context.Context
 	// BeforeSend, if set, runs when a token has come. An error gives the token back.
 	BeforeSend func() error
+	// Resting, if set, is told when the wait between two attempts begins and ends.
+	Resting func(bool)
 }
 
 // reply is what came of one call.

@@ -107,7 +107,7 @@ func (f *fetch) page(ctx context.Context, target *url.URL) (reply, error) {
 			if attempt == cmp.Or(f.MaxAttempts, maxAttempts) {
 				return r, nil
 			}
-			if err := backOff(f.waiting(ctx), attempt); err != nil {
+			if err := f.backOff(f.waiting(ctx), attempt); err != nil {
 				return r, err
 			}
 			attempt++
@@ -117,7 +117,11 @@ func (f *fetch) page(ctx context.Context, target *url.URL) (reply, error) {
 	}
 }
 
-func backOff(ctx context.Context, attempt int) error {
+func (f *fetch) backOff(ctx context.Context, attempt int) error {
+	if f.Resting != nil {
+		f.Resting(true)
+		defer f.Resting(false)
+	}
 	longest := firstBackoff << (attempt - 1)
 	select {
 	case <-time.After(longest/2 + rand.N(longest/2)):
