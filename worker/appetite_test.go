@@ -65,12 +65,15 @@ func TestAppetiteUsesEveryTokenAndHoardsLittle(t *testing.T) {
 func TestRestingJobsLeaveTheirPlacesToOthers(t *testing.T) {
 	var a appetite
 	a.learn(time.Millisecond, 1000)
-	for a.takePlace() {
+	for range 2 * mostInFlight {
+		a.takePlace()
 	}
 	if a.running != leastInFlight {
 		t.Fatalf("%d quick calls run at once", a.running)
 	}
-	for a.resting = a.running; a.takePlace(); a.resting++ {
+	for range 2 * mostInFlight {
+		a.resting = a.running
+		a.takePlace()
 	}
 	if a.running != mostInFlight {
 		t.Errorf("%d jobs run while all of them rest, want %d", a.running, mostInFlight)

@@ -163,6 +163,17 @@ func TestFaultOnPageThreeRepeatsOnlyThatPage(t *testing.T) {
 	}
 }
 
+func TestCallerHearsOfTheRestBetweenAttempts(t *testing.T) {
+	r := newRig(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) })
+	var heard []bool
+	_, err := r.Fetch(t.Context(), Request{
+		Path: "/p", Endpoint: &source.Endpoint{}, MaxAttempts: 2, Resting: func(begins bool) { heard = append(heard, begins) },
+	})
+	if err != nil || r.calls() != 2 || !slices.Equal(heard, []bool{true, false}) {
+		t.Errorf("heard %v over %d calls: %v", heard, r.calls(), err)
+	}
+}
+
 func TestNothingGoesToAnotherHost(t *testing.T) {
 	other := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("the other host got %s", r.URL) }))
 	defer other.Close()
