@@ -56,7 +56,9 @@ func (a *appetite) want(now time.Time) int {
 
 // takePlace counts one more job as running, unless enough are.
 func (a *appetite) takePlace() bool {
-	if a.running-a.resting >= max(leastInFlight, int(a.latency*topRate)) || a.running >= min(mostInFlight, 2+int(bodyBudget/max(1, a.size))) {
+	forRate := max(leastInFlight, int(a.latency*topRate))
+	forMemory := min(mostInFlight, 2+int(bodyBudget/max(1, a.size)))
+	if a.running-a.resting >= forRate || a.running >= forMemory {
 		return false
 	}
 	a.running++

@@ -134,8 +134,8 @@ func (in *intake) next() (t *task) {
 	return t
 }
 
-// resting lets another task run while one waits between two attempts.
-func (in *intake) resting(begins bool) {
+// taskRests lets another task run while one waits between two attempts.
+func (in *intake) taskRests(begins bool) {
 	in.mu.Lock()
 	if begins {
 		in.appetite.resting++

@@ -64,7 +64,7 @@ func (t *task) fetch() ([]upstream.Answer, error) {
 	in, job := t.intake, &t.job
 	req := upstream.Request{
 		Path: job.Path, Endpoint: &in.notice.Endpoint, Symbols: 1, Priority: in.notice.Priority,
-		MaxWait: longestWait, Suspect: job.FailedBefore, Wanted: in.wanted, BeforeSend: t.beforeSend, Resting: in.resting,
+		MaxWait: longestWait, Suspect: job.FailedBefore, Wanted: in.wanted, BeforeSend: t.beforeSend, Resting: in.taskRests,
 	}
 	if len(job.Symbols) > 0 {
 		return in.client.FetchBatch(in.alive, req, job.Symbols)

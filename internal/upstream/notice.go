@@ -64,8 +64,8 @@ func soleObject(body []byte) gjson.Result {
 	if len(body) <= maxNotice && bytes.HasPrefix(body, []byte("{")) {
 		return gjson.ParseBytes(body)
 	}
-	// A notice stands alone and has few fields, which spares parsing each answer.
-	if len(body) <= maxNotice && !gjson.GetBytes(body, "1").Exists() && bytes.Count(body, []byte(`":`)) <= 8 {
+	// A notice has few fields, and counting them spares parsing each answer.
+	if len(body) <= maxNotice && bytes.Count(body, []byte(`":`)) <= 8 && gjson.GetBytes(body, "#").Int() == 1 {
 		if first := gjson.GetBytes(body, "0"); first.IsObject() {
 			return first
 		}
