@@ -2,6 +2,7 @@ package events
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -9,18 +10,75 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// ackWait is how long an event stays with a durable subscriber that has died.
-const ackWait = 4 * time.Second
+const (
+	// ackWait is how long an event stays with a durable subscriber that has died.
+	ackWait   = 4 * time.Second
+	drainPoll = 20 * time.Millisecond
+)
 
-// Backlog returns how many events a durable subscriber has yet to handle. It
-// may be called while Each runs.
-func (s *Subscription) Backlog(ctx context.Context) (int, error) {
+// Drain waits, through restarts of NATS, until the subscribers of this durable
+// name have handled the events that are already stored. Call it while Each runs.
+// If ctx ends first, it returns ctx's error.
+//
+// It goes by sequences, since NATS adds an event to a consumer's pending count
+// only some time after it has confirmed it to the publisher.
+func (s *Subscription) Drain(ctx context.Context) error {
+	if s.durable == "" {
+		return fmt.Errorf("%w: only a subscriber with a durable name can be drained", ErrFilter)
+	}
+	var newest uint64
+	if err := poll(ctx, func() bool {
+		var err error
+		newest, err = s.newest(ctx)
+		return err == nil
+	}); err != nil {
+		return err
+	}
+	return poll(ctx, func() bool {
+		handled, err := s.handled(ctx)
+		return err == nil && handled >= newest
+	})
+}
+
+// newest returns the sequence of the last stored event that the filter takes, or zero.
+func (s *Subscription) newest(ctx context.Context) (sequence uint64, err error) {
+	stream, err := s.js.Stream(ctx, StreamName)
+	if err != nil {
+		return 0, err
+	}
+	for _, subject := range s.subjects {
+		msg, err := stream.GetLastMsgForSubject(ctx, subject)
+		if err == nil {
+			sequence = max(sequence, msg.Sequence)
+		} else if !errors.Is(err, jetstream.ErrMsgNotFound) {
+			return 0, err
+		}
+	}
+	return sequence, nil
+}
+
+// handled returns the sequence up to which nothing is left to handle.
+func (s *Subscription) handled(ctx context.Context) (uint64, error) {
 	consumer, err := s.js.Consumer(ctx, StreamName, s.durable)
 	if err != nil {
-		return 0, fmt.Errorf("count waiting events: %w", err)
+		return 0, err
 	}
 	info := consumer.CachedInfo()
-	return int(info.NumPending) + info.NumAckPending, nil
+	if info.NumAckPending > 0 {
+		return info.AckFloor.Stream, nil
+	}
+	return info.Delivered.Stream, nil
+}
+
+func poll(ctx context.Context, done func() bool) error {
+	for !done() {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(drainPoll):
+		}
+	}
+	return nil
 }
 
 // resume takes up an existing durable consumer: its place stays, its filter becomes ours.
@@ -30,7 +88,7 @@ func (s *Subscription) resume(ctx context.Context) (jetstream.Consumer, error) {
 		return nil, err
 	}
 	config := consumer.CachedInfo().Config
-	config.FilterSubject, config.FilterSubjects = "", s.config.FilterSubjects
+	config.FilterSubject, config.FilterSubjects = "", s.subjects
 	return s.js.UpdateConsumer(ctx, StreamName, config)
 }
 

@@ -24,8 +24,9 @@ var errInterrupted = errors.New("read events")
 // Subscription is a place in the stream of events. It reads from the stream,
 // so however slow it is, no publisher waits for it.
 type Subscription struct {
-	js      jetstream.JetStream
-	durable string
+	js       jetstream.JetStream
+	durable  string
+	subjects []string
 
 	// Owned by the one goroutine that reads.
 	config   jetstream.ConsumerConfig
@@ -42,7 +43,7 @@ func Subscribe(ctx context.Context, js jetstream.JetStream, f Filter) (*Subscrip
 	if err != nil {
 		return nil, err
 	}
-	s := &Subscription{js: js, durable: f.Durable, config: f.consumer(stream.CachedInfo().State.LastSeq)}
+	s := &Subscription{js: js, durable: f.Durable, subjects: f.subjects(), config: f.consumer(stream.CachedInfo().State.LastSeq)}
 	if err := s.open(ctx); err != nil {
 		return nil, fmt.Errorf("subscribe to events: %w", err)
 	}

@@ -93,10 +93,30 @@ func TestDurableResumesWhereItLeftOff(t *testing.T) {
 		t.Fatalf("Each = %v", err)
 	}
 	last := subscribe(t, js, Filter{Durable: "desk", Since: time.Unix(1, 0), Types: []Type{TypeWarning, TypeRun}})
-	if n, err := last.Backlog(patient(t)); n != 2 || err != nil {
-		t.Errorf("Backlog = %d, %v", n, err)
-	}
 	expect(t, last, []string{"3", "4"})
+}
+
+func TestDrainWaitsForTheStoredEventsOfItsFilterAlone(t *testing.T) {
+	js := testbed.NATS(t).JetStream()
+	publish(t, js, note("before"))
+	s := subscribe(t, js, Filter{Durable: "desk", Types: []Type{TypeWarning, TypeQuota}})
+	must(t, s.Drain(patient(t)))
+
+	publish(t, js, note("1"), Event{Type: TypeQuota, API: "eod", Message: "2"}, Event{Type: TypeRun, API: "fmp"})
+	mustWait := func(Record) {
+		ctx, cancel := context.WithTimeout(t.Context(), 5*drainPoll)
+		defer cancel()
+		if err := s.Drain(ctx); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("with an event unhandled, Drain = %v", err)
+		}
+	}
+	mustWait(Record{})
+	expect(t, s, []string{"1", "2"}, mustWait)
+	must(t, s.Drain(patient(t)))
+
+	if err := subscribe(t, js, Filter{}).Drain(patient(t)); !errors.Is(err, ErrFilter) {
+		t.Errorf("with no durable name, Drain = %v", err)
+	}
 }
 
 func TestSubscriberRidesOutARestartOfNATS(t *testing.T) {

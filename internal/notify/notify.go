@@ -16,11 +16,8 @@ import (
 	"github.com/sluice/sluice/events"
 )
 
-const (
-	// drainTimeout is the longest that a dead webhook holds up an exit.
-	drainTimeout = 5 * time.Second
-	drainPoll    = 20 * time.Millisecond
-)
+// drainTimeout is the longest that a dead webhook holds up an exit.
+const drainTimeout = 5 * time.Second
 
 // Notifier sends events to its hooks until it is closed.
 type Notifier struct {
@@ -76,25 +73,4 @@ func (n *Notifier) Close(ctx context.Context) {
 	n.stop()
 	n.running.Wait()
 	n.client.CloseIdleConnections()
-}
-
-func (s *sender) drain(ctx context.Context) {
-	for {
-		if backlog, err := s.subscription.Backlog(ctx); err == nil && backlog == 0 {
-			return
-		}
-		if sleep(ctx, drainPoll) != nil {
-			s.log.Warn("some notifications are not sent yet; the next sluice to run with this webhook will send them")
-			return
-		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

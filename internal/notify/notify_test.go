@@ -105,6 +105,22 @@ func TestALoneShortProcessSendsItsLastEventAndNoOldOnes(t *testing.T) {
 	usage.expect(t, "usage")
 }
 
+// NATS confirms an event before it tells the consumers, and with this many it falls far behind.
+func TestTheLastEventIsSentThoughNATSHasYetToCountIt(t *testing.T) {
+	js, r := testbed.NATS(t).JetStream(), newReceiver(t)
+	n := start(t, js, quiet, r.hook())
+	for range 300 {
+		_, err := events.Subscribe(t.Context(), js, events.Filter{Types: []events.Type{events.TypeUsage}})
+		must(t, err)
+	}
+	for range 5000 {
+		must(t, js.Conn().Publish(events.Subject("fmp", events.TypeUsage), nil))
+	}
+	announce(t, js, "ended")
+	n.Close(t.Context())
+	r.expect(t, "ended")
+}
+
 func TestOneProcessOfTheFleetSendsEachEvent(t *testing.T) {
 	server, r := testbed.NATS(t), newReceiver(t)
 	for range 3 {

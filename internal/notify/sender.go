@@ -43,6 +43,12 @@ func (s *sender) run(ctx context.Context) {
 	}
 }
 
+func (s *sender) drain(ctx context.Context) {
+	if s.subscription.Drain(ctx) != nil {
+		s.log.Warn("some notifications are not sent yet; the next sluice to run with this webhook will send them")
+	}
+}
+
 // deliver returns nil once r is sent or given up, and an error to leave it to another process.
 func (s *sender) deliver(ctx context.Context, r events.Record) error {
 	body, err := s.hook.body(r.Event)
@@ -60,8 +66,10 @@ func (s *sender) deliver(ctx context.Context, r events.Record) error {
 		case backoff == firstBackoff && ctx.Err() == nil:
 			s.log.Warn("notification failed, and will be tried again", "event", r.ID, "error", err)
 		}
-		if err := sleep(ctx, max(retryAfter, backoff/2+rand.N(backoff/2))); err != nil {
-			return err
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(max(retryAfter, backoff/2+rand.N(backoff/2))):
 		}
 	}
 	s.log.Warn("notification dropped, since it is a day old", "event", r.ID)
