@@ -18,10 +18,8 @@ const (
 
 // Drain waits, through restarts of NATS, until the subscribers of this durable
 // name have handled the events that are already stored. Call it while Each runs.
-// If ctx ends first, it returns ctx's error.
-//
-// It goes by sequences, since NATS adds an event to a consumer's pending count
-// only some time after it has confirmed it to the publisher.
+// If ctx ends first, it returns ctx's error. Give it a deadline: an event that the
+// name passed over under a narrower filter counts as waiting until a later one is handled.
 func (s *Subscription) Drain(ctx context.Context) error {
 	if s.durable == "" {
 		return fmt.Errorf("%w: only a subscriber with a durable name can be drained", ErrFilter)
@@ -57,7 +55,9 @@ func (s *Subscription) newest(ctx context.Context) (sequence uint64, err error) 
 	return sequence, nil
 }
 
-// handled returns the sequence up to which nothing is left to handle.
+// handled returns the sequence up to which nothing is left to handle. The
+// consumer's pending count would not do: NATS raises it only some time after it
+// has confirmed an event to the publisher.
 func (s *Subscription) handled(ctx context.Context) (uint64, error) {
 	consumer, err := s.js.Consumer(ctx, StreamName, s.durable)
 	if err != nil {
