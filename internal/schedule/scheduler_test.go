@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -212,9 +214,14 @@ func TestUpcoming(t *testing.T) {
 	}
 }
 
-// footprint counts what is in the servers, but for the events and the records of runs.
+// windowLog matches the limiter's one log for each window. It appears when calls
+// first fall into two of the window's slices, which the real clock decides.
+var windowLog = regexp.MustCompile(`^\{sluice:vendor\}:log:\*:\d+$`)
+
+// footprint counts what is in the servers, but for the events and the windows' logs.
 func (f *fleet) footprint() map[string]int {
-	sizes := map[string]int{"Redis keys": int(must(f.redis.Client().DBSize(f.t.Context()).Result()))}
+	keys := must(f.redis.Client().Keys(f.t.Context(), "*").Result())
+	sizes := map[string]int{"Redis keys": len(slices.DeleteFunc(keys, windowLog.MatchString))}
 	js := f.nats.JetStream()
 	defer js.Conn().Close()
 	for stream := range js.ListStreams(f.t.Context()).Info() {
