@@ -17,6 +17,9 @@ var errNoData = errors.New("no data")
 
 func (l *lane) noData() bool { return !l.trusted && l.dry >= dryLimit }
 
+// backlogPatience is how long a result that is known to be stored may take to come, over a slow link too.
+const backlogPatience = 20 * time.Second
+
 // settle ends whatever round the queue is in, and lands every result that it holds.
 func (l *lane) settle(ctx context.Context) error {
 	// It goes on after an interrupt, since the calls in flight are paid for, but not if NATS is away.
@@ -33,15 +36,15 @@ func (l *lane) settle(ctx context.Context) error {
 	if err := l.openInbox(ctx); err != nil {
 		return err
 	}
-	for giveUp := time.Now().Add(idleFor); l.inbox.Backlog() > 0; {
+	for giveUp := time.Now().Add(backlogPatience); l.inbox.Backlog() > 0; {
 		before := l.inbox.Backlog()
 		err := l.inbox.Collect(ctx, l.stage, func() bool { return l.inbox.Backlog() == 0 })
 		if err = errors.Join(err, l.landTrusted(ctx)); err != nil {
 			return err
 		}
 		if l.inbox.Backlog() < before {
-			giveUp = time.Now().Add(idleFor)
-		} else if time.Now().After(giveUp) {
+			giveUp = time.Now().Add(backlogPatience)
+		} else if l.inbox.Disrupted() || time.Now().After(giveUp) {
 			return errDisrupted
 		}
 	}

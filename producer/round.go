@@ -159,7 +159,7 @@ func (r *round) collect(ctx context.Context) error {
 
 // inspect looks into a silence. It reports jobs or results that NATS has lost.
 func (r *round) inspect(ctx context.Context) (lost bool, err error) {
-	if r.jobs.Disrupted() {
+	if r.jobs.Disrupted() { // jobs whose acks were lost would run twice
 		return false, errDisrupted
 	}
 	if time.Since(r.lastResult) < idleFor {

@@ -25,7 +25,6 @@ import (
 const (
 	jobsStream    = "SLUICE_JOBS"
 	resultsStream = "SLUICE_RESULTS"
-	bodiesBucket  = "sluice_bodies"
 
 	jobsPrefix    = "sluice.jobs."
 	resultsPrefix = "sluice.results."
@@ -83,14 +82,6 @@ func (b Broker) jobs(ctx context.Context) (jetstream.Stream, error) {
 
 func (b Broker) results(ctx context.Context) (jetstream.Stream, error) {
 	return b.stream(ctx, resultsStream, resultsPrefix, jetstream.WorkQueuePolicy)
-}
-
-func (b Broker) bodies(ctx context.Context) (jetstream.ObjectStore, error) {
-	store, err := b.JetStream.ObjectStore(ctx, bodiesBucket)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		return b.JetStream.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: bodiesBucket, TTL: retention, Replicas: b.Replicas})
-	}
-	return store, err
 }
 
 func dropConsumer(ctx context.Context, stream jetstream.Stream, name string) error {

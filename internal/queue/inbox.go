@@ -12,16 +12,16 @@ import (
 const (
 	// gatherFor is how long results pile up, so that one wait for the disk serves many.
 	gatherFor = 200 * time.Millisecond
-	// Collect stops at collectSize bytes; one fetch holds at most fetchSize messages.
-	collectSize = 16 << 20
-	fetchSize   = 64
+	// Collect stops sooner at either of these.
+	collectSize     = 16 << 20
+	collectMessages = 64
 )
 
 // Inbox is the owner's end of a queue's results.
 type Inbox struct {
-	broker   Broker
+	link
 	consumer jetstream.Consumer
-	fetch    jetstream.MessageBatch // still open when Collect returned early
+	batch    jetstream.MessageBatch // stays open from one Collect to the next
 	backlog  int
 	group    group // kept for its memory
 
@@ -32,6 +32,7 @@ type Inbox struct {
 
 // Inbox opens a queue's results anew, so that all that were never acked come at once.
 func (b Broker) Inbox(ctx context.Context, queue string) (*Inbox, error) {
+	link := b.link()
 	stream, err := b.results(ctx)
 	if err != nil {
 		return nil, err
@@ -45,7 +46,7 @@ func (b Broker) Inbox(ctx context.Context, queue string) (*Inbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Inbox{broker: b, consumer: consumer, backlog: int(consumer.CachedInfo().NumPending)}, nil
+	return &Inbox{link: link, consumer: consumer, backlog: int(consumer.CachedInfo().NumPending)}, nil
 }
 
 // Backlog is how many of the messages that were waiting when the inbox was opened are still to collect.
@@ -53,23 +54,40 @@ func (in *Inbox) Backlog() int { return in.backlog }
 
 // Collect passes results to take for a moment, or until enough says so after a message of them.
 func (in *Inbox) Collect(ctx context.Context, take func(context.Context, Result) error, enough func() bool) error {
-	if in.fetch == nil {
-		fetch, err := in.consumer.Fetch(fetchSize, jetstream.FetchMaxWait(gatherFor))
-		if err != nil {
+	gathered := time.Now().Add(gatherFor)
+	timeUp := time.After(gatherFor)
+	for count, size := 0, 0; count < collectMessages && size < collectSize && time.Now().Before(gathered); count++ {
+		msg, err := in.next(timeUp)
+		if msg == nil {
 			return err
 		}
-		in.fetch = fetch
-	}
-	size := 0
-	for msg := range in.fetch.Messages() {
 		n, err := in.unpack(ctx, msg, take)
-		if size += n; err != nil || size >= collectSize || enough() {
+		if size += n; err != nil || enough() {
 			return err
 		}
 	}
-	err := in.fetch.Error()
-	in.fetch = nil
-	return err
+	return nil
+}
+
+// next returns no message if time is up first.
+func (in *Inbox) next(timeUp <-chan time.Time) (_ jetstream.Msg, err error) {
+	for err == nil {
+		if in.batch == nil {
+			if in.batch, err = pull(in.consumer, collectMessages); err != nil {
+				break
+			}
+		}
+		select {
+		case <-timeUp:
+			return nil, nil
+		case msg, open := <-in.batch.Messages():
+			if open {
+				return msg, nil
+			}
+			in.batch, err = nil, in.batch.Error()
+		}
+	}
+	return nil, err
 }
 
 // unpack passes on a message's results, and returns their size. Unless all were taken, it is never acked.
@@ -85,7 +103,7 @@ func (in *Inbox) unpack(ctx context.Context, msg jetstream.Msg, take func(contex
 	var objects []string
 	for _, stored := range in.group.Results {
 		if stored.Object != "" {
-			stored.Body, err = in.object(ctx, stored.Object)
+			stored.Body, err = in.broker.body(ctx, stored.Object)
 			if errors.Is(err, jetstream.ErrObjectNotFound) {
 				continue // it landed before, or it is lost and a new round asks again
 			} else if err != nil {
@@ -100,16 +118,6 @@ func (in *Inbox) unpack(ctx context.Context, msg jetstream.Msg, take func(contex
 	}
 	in.messages, in.objects, in.backlog = append(in.messages, msg), append(in.objects, objects...), max(0, in.backlog-1)
 	return size, nil
-}
-
-func (in *Inbox) object(ctx context.Context, name string) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	store, err := in.broker.bodies(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return store.GetBytes(ctx, name)
 }
 
 // Ack removes from NATS all that has been collected, once it is safe in the
@@ -128,15 +136,7 @@ func (in *Inbox) Ack(ctx context.Context) {
 	confirm, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	_ = messages[last].DoubleAck(confirm)
-
-	if len(objects) == 0 {
-		return
-	}
-	if store, err := in.broker.bodies(ctx); err == nil {
-		for _, name := range objects {
-			_ = store.Delete(ctx, name)
-		}
-	}
+	in.broker.deleteBodies(ctx, objects)
 }
 
 // Close removes the inbox. Results that were not acked stay for the next one.

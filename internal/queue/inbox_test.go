@@ -6,9 +6,11 @@ import (
 	"errors"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice/sluice/internal/testbed"
@@ -29,7 +31,12 @@ func openInbox(t *testing.T, b Broker) *Inbox {
 // withResults returns a broker whose queue holds each group of results.
 func withResults(t *testing.T, groups ...[]Result) Broker {
 	t.Helper()
-	b := Broker{JetStream: testbed.NATS(t).JetStream()}
+	return withResultsOn(t, testbed.NATS(t), groups...)
+}
+
+func withResultsOn(t *testing.T, nats *testbed.NATSServer, groups ...[]Result) Broker {
+	t.Helper()
+	b := Broker{JetStream: nats.JetStream()}
 	openInbox(t, b) // for its stream
 	sender := b.Sender(testQueue)
 	for _, results := range groups {
@@ -49,6 +56,9 @@ func collectBacklog(t *testing.T, inbox *Inbox) (results []Result) {
 	for inbox.Backlog() > 0 {
 		if err := inbox.Collect(t.Context(), take, func() bool { return inbox.Backlog() == 0 }); err != nil {
 			t.Fatal(err)
+		}
+		if inbox.Disrupted() {
+			t.Fatal("NATS dropped the connection")
 		}
 	}
 	return results
@@ -91,6 +101,49 @@ func TestResultsArriveAsTheyWereSent(t *testing.T) {
 		if r.At, r.Body, want[i].Body = (time.Time{}), nil, nil; !reflect.DeepEqual(r, want[i]) {
 			t.Fatalf("result %d is %+v, want %+v", i, r, want[i])
 		}
+	}
+}
+
+// NATS drops a client that lets too much pile up, so an owner that asks for more than its link carries never catches up.
+func TestResultsComeNoFasterThanTheLinkCarries(t *testing.T) {
+	const total = 24 << 20
+	for name, size := range map[string]int{"many answers": GroupSize, "one large answer": total} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			nats := testbed.NATS(t, func(o *server.Options) { o.MaxPending = 3 << 20 })
+			body := make([]byte, size)
+			_, _ = rand.NewChaCha8([32]byte{}).Read(body)
+			withResultsOn(t, nats, slices.Repeat([]Result{{Body: body}}, total/size))
+
+			link := testbed.Proxy(t, nats.Addr)
+			link.Narrow(20_000)
+			js := testbed.ConnectJetStream(t, link.Addr)
+			got := collectBacklog(t, openInbox(t, Broker{JetStream: js}))
+			if len(got) != total/size || slices.ContainsFunc(got, func(r Result) bool { return !bytes.Equal(r.Body, body) }) {
+				t.Errorf("%d of %d answers came, or not all of them whole", len(got), total/size)
+			}
+		})
+	}
+}
+
+func TestALargeAnswerThatLacksAChunkIsNotPassedOn(t *testing.T) {
+	b := withResults(t, []Result{{Body: make([]byte, 4*GroupSize)}})
+	chunks, err := b.JetStream.Stream(t.Context(), bodiesStream)
+	if err == nil {
+		err = chunks.DeleteMsg(t.Context(), 2)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	take := func(_ context.Context, r Result) error {
+		t.Errorf("%d bytes were passed on", len(r.Body))
+		return errors.New("cut short")
+	}
+	for inbox := openInbox(t, b); err == nil && inbox.Backlog() > 0; {
+		err = inbox.Collect(t.Context(), take, func() bool { return false })
+	}
+	if !errors.Is(err, jetstream.ErrDigestMismatch) {
+		t.Errorf("Collect = %v", err)
 	}
 }
 

@@ -22,11 +22,10 @@ const (
 
 // Round is one filling of a queue, announced to workers until it is stopped.
 type Round struct {
-	broker     Broker
-	notice     Announcement
-	consumer   jetstream.Consumer
-	reconnects uint64
-	stop       func()
+	link
+	notice   Announcement
+	consumer jetstream.Consumer
+	stop     func()
 
 	mu      sync.Mutex
 	heard   time.Time // a worker's last reply
@@ -37,7 +36,7 @@ type Round struct {
 // Open starts a round of a queue that has been cleared.
 func (b Broker) Open(ctx context.Context, a Announcement) (*Round, error) {
 	a.Round = rand.Text()[:8]
-	r := &Round{broker: b, notice: a, heard: time.Now(), reconnects: b.JetStream.Conn().Stats().Reconnects}
+	r := &Round{link: b.link(), notice: a, heard: time.Now()}
 	stream, err := b.jobs(ctx)
 	if err != nil {
 		return nil, err
@@ -141,12 +140,6 @@ func (r *Round) Publish(ctx context.Context, jobs []Job) error {
 func (r *Round) Drained(ctx context.Context) (bool, error) {
 	info, err := r.consumer.Info(ctx)
 	return err == nil && info.NumPending == 0 && info.NumAckPending == 0, err
-}
-
-// Disrupted reports whether the connection has been lost since the round began.
-// Acks may have gone with it, and their jobs would run twice.
-func (r *Round) Disrupted() bool {
-	return !r.broker.Connected() || r.broker.JetStream.Conn().Stats().Reconnects != r.reconnects
 }
 
 // Stop ends the announcements, and tells workers to start no more of the round's jobs.

@@ -2,7 +2,6 @@ package queue
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"time"
 )
@@ -51,7 +50,7 @@ func (s *Sender) sendGroup(ctx context.Context, results []Result) (err error) {
 		stored := storedResult{Result: result}
 		if len(result.Body) <= GroupSize {
 			stored.Length = len(result.Body)
-		} else if stored.Object, err = s.putObject(ctx, result.Body); err != nil {
+		} else if stored.Object, err = s.broker.putBody(ctx, s.queue, result.Body); err != nil {
 			return fmt.Errorf("store a large answer: %w", err)
 		}
 		s.group.Results = append(s.group.Results, stored)
@@ -61,14 +60,4 @@ func (s *Sender) sendGroup(ctx context.Context, results []Result) (err error) {
 	}
 	_, err = s.broker.JetStream.Publish(ctx, resultsPrefix+s.queue, s.message)
 	return err
-}
-
-func (s *Sender) putObject(ctx context.Context, body []byte) (name string, err error) {
-	store, err := s.broker.bodies(ctx)
-	if err != nil {
-		return "", err
-	}
-	name = s.queue + "/" + rand.Text()
-	_, err = store.PutBytes(ctx, name, body)
-	return name, err
 }

@@ -66,10 +66,11 @@ func (s *NATSServer) Stop() {
 // is closed when the test ends.
 func (s *NATSServer) JetStream() jetstream.JetStream {
 	s.t.Helper()
-	return connectJetStream(s.t, s.URL)
+	return ConnectJetStream(s.t, s.URL)
 }
 
-func connectJetStream(t testing.TB, url string) jetstream.JetStream {
+// ConnectJetStream is [NATSServer.JetStream] for any address, such as a [Link]'s.
+func ConnectJetStream(t testing.TB, url string) jetstream.JetStream {
 	t.Helper()
 	conn, err := nats.Connect(url,
 		nats.Timeout(patience),

@@ -46,7 +46,7 @@ func NATSCluster(t testing.TB) *Cluster {
 // JetStream returns a new connection, which moves between nodes as they stop.
 func (c *Cluster) JetStream() jetstream.JetStream {
 	c.t.Helper()
-	return connectJetStream(c.t, c.URL)
+	return ConnectJetStream(c.t, c.URL)
 }
 
 // Leader waits until a stream has a leader, and returns it.

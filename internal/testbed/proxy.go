@@ -39,6 +39,12 @@ func (l *Link) Delay(d time.Duration) {
 	l.spoilReplies("latency", fmt.Sprintf(`{"latency": %d}`, d.Milliseconds()))
 }
 
+// Narrow lets so many kilobytes of replies through in a second.
+func (l *Link) Narrow(kilobytes int) {
+	l.t.Helper()
+	l.spoilReplies("bandwidth", fmt.Sprintf(`{"rate": %d}`, kilobytes))
+}
+
 // DropReplies lets requests reach the server, and loses what it sends back.
 func (l *Link) DropReplies() {
 	l.t.Helper()
