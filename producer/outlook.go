@@ -29,8 +29,8 @@ func (l load) work() ratelimit.Work {
 	return ratelimit.Work{Calls: l.Calls, Credits: l.Credits, Endpoint: l.Endpoint, Latency: l.Latency}
 }
 
-// outlook is all that decides how long work will take. Plans, progress and
-// deadline warnings all come from it.
+// outlook is what the limits and the other runs say of how long work will take.
+// Plans, progress and deadline warnings all come from it.
 type outlook struct {
 	status map[string]ratelimit.Status
 	// The work of other runs: those that go first, and those that take turns with this one.

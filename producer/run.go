@@ -17,7 +17,8 @@ type Run struct {
 
 	Started time.Time `json:"startedAt"`
 	Ended   time.Time `json:"endedAt,omitzero"`
-	// ExpectedFinish is the estimate that Plan would give for what is left.
+	// ExpectedFinish is the estimate that Plan would give for what is left, or
+	// later if the run has been slower than its limits for half a minute.
 	ExpectedFinish time.Time `json:"expectedFinish,omitzero"`
 	Deadline       time.Time `json:"deadline,omitzero"`
 	// AtRisk is set once the run was expected to miss its deadline, and Missed once it has.

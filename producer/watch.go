@@ -20,11 +20,11 @@ func (e *Execution) watch(ctx context.Context) (stop func()) {
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		lookout := e.producer.registry.lookout()
+		lookout, drag := e.producer.registry.lookout(), &drag{}
 		for {
 			began := time.Now()
 			step, cancel := context.WithTimeout(ctx, 5*time.Second)
-			e.estimate(step, lookout)
+			e.estimate(step, lookout, drag)
 			e.checkDeadline()
 			_ = e.save(step) // the next second tries again
 			cancel()
@@ -42,12 +42,17 @@ func (e *Execution) watch(ctx context.Context) (stop func()) {
 }
 
 // estimate leaves the last estimate standing while a server is away.
-func (e *Execution) estimate(ctx context.Context, lookout *lookout) {
+func (e *Execution) estimate(ctx context.Context, lookout *lookout, drag *drag) {
 	o, err := e.producer.outlook(ctx, &e.req, e.claim.Owner, lookout)
 	if err != nil {
 		return
 	}
-	finish := time.Now().Add(o.duration(e.record().Left)).In(e.req.Zone)
+	left, now := e.record().Left, reading{at: time.Now()}
+	now.finish = now.at.Add(o.duration(left))
+	for _, l := range left {
+		now.left += l.Calls
+	}
+	finish := drag.finish(now).In(e.req.Zone)
 	e.update(func(run *Run) { run.ExpectedFinish = finish })
 }
 
