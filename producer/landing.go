@@ -43,6 +43,7 @@ func (l *lane) settle(ctx context.Context) error {
 			return err
 		}
 		if l.inbox.Backlog() < before {
+			l.run.waitingFor("")
 			giveUp = time.Now().Add(backlogPatience)
 		} else if l.inbox.Disrupted() || time.Now().After(giveUp) {
 			return errDisrupted

@@ -1,11 +1,11 @@
 package queue
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -32,33 +32,29 @@ func (b Broker) putBody(ctx context.Context, queue string, body []byte) (name st
 		return "", err
 	}
 	name = queue + "/" + rand.Text()
-	_, err = store.PutBytes(ctx, name, body)
+	meta := jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: GroupSize}}
+	_, err = store.Put(ctx, meta, bytes.NewReader(body))
 	return name, err
 }
 
-// body pulls an object's chunks. The client's own read has NATS push up to
-// 32 MiB ahead, which a slow link does not survive.
+// body asks for an object's chunks one by one. The client's own read has NATS push
+// up to 32 MiB ahead, which a slow link does not survive, through a consumer that a
+// cluster may place on a node that it has just lost.
 func (b Broker) body(ctx context.Context, name string) ([]byte, error) {
-	store, err := b.bodies(ctx)
+	stream, info, err := b.findBody(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	info, err := store.GetInfo(ctx, name)
-	if err != nil {
-		return nil, err
+	body, next := make([]byte, 0, info.Size), uint64(1)
+	for range info.Chunks {
+		chunkCtx, cancel := context.WithTimeout(ctx, transferTime(GroupSize))
+		chunk, err := stream.GetMsg(chunkCtx, next, jetstream.WithGetMsgSubject(chunksPrefix+info.NUID))
+		cancel()
+		if err != nil {
+			return nil, err
+		}
+		body, next = append(body, chunk.Data...), chunk.Sequence+1
 	}
-	chunks, err := b.JetStream.CreateConsumer(ctx, bodiesStream, jetstream.ConsumerConfig{
-		FilterSubject: chunksPrefix + info.NUID, AckPolicy: jetstream.AckNonePolicy,
-		MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
-	})
-	if err != nil {
-		return nil, err
-	}
-	body, err := appendAll(ctx, make([]byte, 0, info.Size), chunks)
-	if err != nil {
-		return nil, err
-	}
-	_ = b.JetStream.DeleteConsumer(ctx, bodiesStream, chunks.CachedInfo().Name) // or it expires
 	digest := sha256.New()
 	if digest.Write(body); jetstream.GetObjectDigestValue(digest) != info.Digest {
 		return nil, jetstream.ErrDigestMismatch
@@ -66,25 +62,19 @@ func (b Broker) body(ctx context.Context, name string) ([]byte, error) {
 	return body, nil
 }
 
-// appendAll appends the messages that were waiting for a new consumer.
-func appendAll(ctx context.Context, body []byte, chunks jetstream.Consumer) ([]byte, error) {
-	for left := int(chunks.CachedInfo().NumPending); left > 0; {
-		batch, err := pull(chunks, left)
-		if err != nil {
-			return nil, err
-		}
-		before := left
-		for msg := range batch.Messages() {
-			body, left = append(body, msg.Data()...), left-1
-		}
-		if err := errors.Join(batch.Error(), ctx.Err()); err != nil {
-			return nil, err
-		}
-		if left == before {
-			return nil, errors.New("the rest of it did not come")
-		}
+func (b Broker) findBody(ctx context.Context, name string) (jetstream.Stream, *jetstream.ObjectInfo, error) {
+	ctx, cancel := context.WithTimeout(ctx, transferTime(0))
+	defer cancel()
+	store, err := b.bodies(ctx)
+	if err != nil {
+		return nil, nil, err
 	}
-	return body, nil
+	info, err := store.GetInfo(ctx, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	stream, err := b.JetStream.Stream(ctx, bodiesStream)
+	return stream, info, err
 }
 
 // deleteBodies does what it can: the rest expire.

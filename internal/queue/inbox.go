@@ -12,7 +12,7 @@ import (
 const (
 	// gatherFor is how long results pile up, so that one wait for the disk serves many.
 	gatherFor = 200 * time.Millisecond
-	// Collect stops sooner at either of these.
+	// Collect returns before that once it has so many bytes, or messages.
 	collectSize     = 16 << 20
 	collectMessages = 64
 )
@@ -20,10 +20,9 @@ const (
 // Inbox is the owner's end of a queue's results.
 type Inbox struct {
 	link
-	consumer jetstream.Consumer
-	batch    jetstream.MessageBatch // stays open from one Collect to the next
-	backlog  int
-	group    group // kept for its memory
+	puller  *puller
+	backlog int
+	group   group // kept for its memory
 
 	// What has been collected since the last Ack:
 	messages []jetstream.Msg
@@ -46,7 +45,7 @@ func (b Broker) Inbox(ctx context.Context, queue string) (*Inbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Inbox{link: link, consumer: consumer, backlog: int(consumer.CachedInfo().NumPending)}, nil
+	return &Inbox{link: link, puller: newPuller(consumer), backlog: int(consumer.CachedInfo().NumPending)}, nil
 }
 
 // Backlog is how many of the messages that were waiting when the inbox was opened are still to collect.
@@ -57,7 +56,7 @@ func (in *Inbox) Collect(ctx context.Context, take func(context.Context, Result)
 	gathered := time.Now().Add(gatherFor)
 	timeUp := time.After(gatherFor)
 	for count, size := 0, 0; count < collectMessages && size < collectSize && time.Now().Before(gathered); count++ {
-		msg, err := in.next(timeUp)
+		msg, err := in.puller.next(timeUp)
 		if msg == nil {
 			return err
 		}
@@ -67,27 +66,6 @@ func (in *Inbox) Collect(ctx context.Context, take func(context.Context, Result)
 		}
 	}
 	return nil
-}
-
-// next returns no message if time is up first.
-func (in *Inbox) next(timeUp <-chan time.Time) (_ jetstream.Msg, err error) {
-	for err == nil {
-		if in.batch == nil {
-			if in.batch, err = pull(in.consumer, collectMessages); err != nil {
-				break
-			}
-		}
-		select {
-		case <-timeUp:
-			return nil, nil
-		case msg, open := <-in.batch.Messages():
-			if open {
-				return msg, nil
-			}
-			in.batch, err = nil, in.batch.Error()
-		}
-	}
-	return nil, err
 }
 
 // unpack passes on a message's results, and returns their size. Unless all were taken, it is never acked.
@@ -141,5 +119,5 @@ func (in *Inbox) Ack(ctx context.Context) {
 
 // Close removes the inbox. Results that were not acked stay for the next one.
 func (in *Inbox) Close(ctx context.Context) error {
-	return in.broker.JetStream.DeleteConsumer(ctx, resultsStream, in.consumer.CachedInfo().Name)
+	return in.broker.JetStream.DeleteConsumer(ctx, resultsStream, in.puller.consumer.CachedInfo().Name)
 }

@@ -31,12 +31,11 @@ func openInbox(t *testing.T, b Broker) *Inbox {
 // withResults returns a broker whose queue holds each group of results.
 func withResults(t *testing.T, groups ...[]Result) Broker {
 	t.Helper()
-	return withResultsOn(t, testbed.NATS(t), groups...)
+	return withResultsOn(t, Broker{JetStream: testbed.NATS(t).JetStream()}, groups...)
 }
 
-func withResultsOn(t *testing.T, nats *testbed.NATSServer, groups ...[]Result) Broker {
+func withResultsOn(t *testing.T, b Broker, groups ...[]Result) Broker {
 	t.Helper()
-	b := Broker{JetStream: nats.JetStream()}
 	openInbox(t, b) // for its stream
 	sender := b.Sender(testQueue)
 	for _, results := range groups {
@@ -104,6 +103,25 @@ func TestResultsArriveAsTheyWereSent(t *testing.T) {
 	}
 }
 
+// A pull that ends before its messages have come would leave them to wait for their redelivery.
+func TestResultsComeInOrderFromACluster(t *testing.T) {
+	t.Parallel()
+	var groups [][]Result
+	for i := range 3 * collectMessages {
+		size := 10
+		if i > 2*collectMessages && i%4 == 0 {
+			size = GroupSize
+		}
+		groups = append(groups, []Result{{Request: uint64(i), Body: make([]byte, size)}})
+	}
+	b := Broker{JetStream: testbed.NATSCluster(t).JetStream(), Replicas: 3}
+	for i, r := range collectBacklog(t, openInbox(t, withResultsOn(t, b, groups...))) {
+		if r.Request != uint64(i) {
+			t.Fatalf("result %d came in place %d", r.Request, i)
+		}
+	}
+}
+
 // NATS drops a client that lets too much pile up, so an owner that asks for more than its link carries never catches up.
 func TestResultsComeNoFasterThanTheLinkCarries(t *testing.T) {
 	const total = 24 << 20
@@ -113,7 +131,7 @@ func TestResultsComeNoFasterThanTheLinkCarries(t *testing.T) {
 			nats := testbed.NATS(t, func(o *server.Options) { o.MaxPending = 3 << 20 })
 			body := make([]byte, size)
 			_, _ = rand.NewChaCha8([32]byte{}).Read(body)
-			withResultsOn(t, nats, slices.Repeat([]Result{{Body: body}}, total/size))
+			withResultsOn(t, Broker{JetStream: nats.JetStream()}, slices.Repeat([]Result{{Body: body}}, total/size))
 
 			link := testbed.Proxy(t, nats.Addr)
 			link.Narrow(20_000)
@@ -142,7 +160,7 @@ func TestALargeAnswerThatLacksAChunkIsNotPassedOn(t *testing.T) {
 	for inbox := openInbox(t, b); err == nil && inbox.Backlog() > 0; {
 		err = inbox.Collect(t.Context(), take, func() bool { return false })
 	}
-	if !errors.Is(err, jetstream.ErrDigestMismatch) {
+	if !errors.Is(err, jetstream.ErrMsgNotFound) {
 		t.Errorf("Collect = %v", err)
 	}
 }

@@ -3,13 +3,6 @@ package queue
 import (
 	"context"
 	"fmt"
-	"time"
-)
-
-// A message gets sendWithin to be stored, and more for its size, so that a slow link still makes progress.
-const (
-	sendWithin  = 20 * time.Second
-	slowestLink = 100 << 10 // bytes a second
 )
 
 // Sender is a worker's end of a queue's results. It is for one goroutine at a time.
@@ -33,7 +26,7 @@ func (s *Sender) Send(ctx context.Context, results []Result) (unsent []Result, e
 		for ; n < len(results) && size < GroupSize; n++ {
 			size += results[n].Size()
 		}
-		groupCtx, cancel := context.WithTimeout(ctx, sendWithin+time.Duration(size/slowestLink)*time.Second)
+		groupCtx, cancel := context.WithTimeout(ctx, transferTime(size))
 		err := s.sendGroup(groupCtx, results[:n])
 		cancel()
 		if err != nil {
