@@ -8,8 +8,10 @@ import (
 )
 
 const (
-	// A stretch lasts this long, and then until a call has been answered.
-	stretchFor = 10 * time.Second
+	// A stretch is a thirtieth of the time to go, within these bounds: the further
+	// a pace is carried forward, the longer it has to have held.
+	shortestStretch = 10 * time.Second
+	longestStretch  = 2 * time.Minute
 	// A forecast that slips by less than this share of a stretch has only wavered.
 	wavering = 0.1
 )
@@ -17,10 +19,10 @@ const (
 // reading is what the limits promised at one moment.
 type reading struct {
 	at, finish time.Time
-	left       int // calls
+	left       int // one dataset's calls
 }
 
-// drag is the time that a run loses to what its limits do not foresee: too few
+// drag is the time that a dataset loses to what its limits do not foresee: too few
 // workers, a slow link or disk, another user of the key. It shows as a forecast
 // that slips stretch after stretch, where an outage or a new limit moves it once.
 type drag struct {
@@ -28,12 +30,13 @@ type drag struct {
 	perCall [3]time.Duration // what each of the last stretches lost
 }
 
-// finish takes in a reading, and returns its finish with the drag on the calls that are left.
-func (d *drag) finish(now reading) time.Time {
+// ahead takes in a reading, and returns the time that the calls left will lose.
+func (d *drag) ahead(now reading) time.Duration {
+	stretch := min(max(shortestStretch, now.finish.Sub(now.at)/30), longestStretch)
 	switch calls, lasted := d.began.left-now.left, now.at.Sub(d.began.at); {
 	case d.began.at.IsZero() || calls < 0:
 		d.began = now
-	case calls > 0 && lasted >= stretchFor:
+	case calls > 0 && lasted >= stretch:
 		slip := now.finish.Sub(d.began.finish)
 		if slip.Seconds() < wavering*lasted.Seconds() {
 			slip = 0
@@ -42,5 +45,5 @@ func (d *drag) finish(now reading) time.Time {
 		d.began, d.perCall[0] = now, slip/time.Duration(calls)
 	}
 	lost := float64(slices.Min(d.perCall[:])) * float64(now.left)
-	return now.finish.Add(time.Duration(min(lost, float64(ratelimit.Never))))
+	return time.Duration(min(lost, float64(ratelimit.Never)))
 }

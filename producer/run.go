@@ -18,7 +18,7 @@ type Run struct {
 	Started time.Time `json:"startedAt"`
 	Ended   time.Time `json:"endedAt,omitzero"`
 	// ExpectedFinish is the estimate that Plan would give for what is left, or
-	// later if the run has been slower than its limits for half a minute.
+	// later if the run stays slower than its limits allow.
 	ExpectedFinish time.Time `json:"expectedFinish,omitzero"`
 	Deadline       time.Time `json:"deadline,omitzero"`
 	// AtRisk is set once the run was expected to miss its deadline, and Missed once it has.

@@ -10,23 +10,33 @@ import (
 )
 
 const (
-	watchEvery   = time.Second
+	watchEvery = time.Second
+	// lateFor outlasts the moments in which calls count twice: as spent, and as not yet landed.
+	lateFor      = 10 * time.Second
 	momentLayout = "Jan 2 15:04:05 MST"
 )
 
-// watch keeps the run's estimate, warnings and record up to date until stop is called.
+// watcher keeps a run's estimate, warnings and record up to date.
+type watcher struct {
+	*Execution
+	lookout *lookout
+	drags   []drag    // one for each dataset
+	onTime  time.Time // when the run was last expected to meet its deadline
+}
+
+// watch runs a watcher until stop is called.
 func (e *Execution) watch(ctx context.Context) (stop func()) {
+	w := &watcher{Execution: e, lookout: e.producer.registry.lookout(), drags: make([]drag, len(e.req.Datasets))}
 	ctx, cancel := context.WithCancel(ctx)
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		lookout, drag := e.producer.registry.lookout(), &drag{}
 		for {
 			began := time.Now()
 			step, cancel := context.WithTimeout(ctx, 5*time.Second)
-			e.estimate(step, lookout, drag)
-			e.checkDeadline()
-			_ = e.save(step) // the next second tries again
+			w.estimate(step)
+			w.checkDeadline()
+			_ = w.save(step) // the next second tries again
 			cancel()
 			// A forecast takes longer the more is left, and must not become a large run's main work.
 			if sleep(ctx, min(max(watchEvery, 50*time.Since(began)), 10*watchEvery)) != nil {
@@ -37,32 +47,45 @@ func (e *Execution) watch(ctx context.Context) (stop func()) {
 	return func() {
 		cancel()
 		<-stopped
-		e.checkDeadline()
+		w.checkDeadline()
 	}
 }
 
 // estimate leaves the last estimate standing while a server is away.
-func (e *Execution) estimate(ctx context.Context, lookout *lookout, drag *drag) {
-	o, err := e.producer.outlook(ctx, &e.req, e.claim.Owner, lookout)
+func (w *watcher) estimate(ctx context.Context) {
+	o, err := w.producer.outlook(ctx, &w.req, w.claim.Owner, w.lookout)
 	if err != nil {
 		return
 	}
-	left, now := e.record().Left, reading{at: time.Now()}
-	now.finish = now.at.Add(o.duration(left))
-	for _, l := range left {
-		now.left += l.Calls
-	}
-	finish := drag.finish(now).In(e.req.Zone)
-	e.update(func(run *Run) { run.ExpectedFinish = finish })
+	left, now := w.record().Left, time.Now()
+	finish := w.dragged(now, now.Add(o.duration(left)), left).In(w.req.Zone)
+	w.update(func(run *Run) { run.ExpectedFinish = finish })
 }
 
-func (e *Execution) checkDeadline() {
+// dragged adds each dataset's own drag to the finish that the limits promise.
+func (w *watcher) dragged(now, promised time.Time, left []load) time.Time {
+	finish := promised
+	for i, l := range left {
+		finish = finish.Add(w.drags[i].ahead(reading{at: now, finish: promised, left: l.Calls}))
+	}
+	return finish
+}
+
+// atRisk reports a run that has been expected late from its start, or for lateFor.
+func (w *watcher) atRisk(run *Run, now time.Time) bool {
+	if !run.ExpectedFinish.After(run.Deadline) {
+		w.onTime = now
+	}
+	return now.Sub(w.onTime) >= lateFor
+}
+
+func (w *watcher) checkDeadline() {
 	var news []string
-	e.update(func(run *Run) {
+	w.update(func(run *Run) {
 		if run.Deadline.IsZero() {
 			return
 		}
-		if !run.AtRisk && run.ExpectedFinish.After(run.Deadline) {
+		if !run.AtRisk && w.atRisk(run, time.Now()) {
 			run.AtRisk, news = true, append(news, events.RunAtRisk)
 		}
 		if !run.Missed && time.Now().After(run.Deadline) {
@@ -70,7 +93,7 @@ func (e *Execution) checkDeadline() {
 		}
 	})
 	for _, state := range news {
-		e.producer.log.Warn(e.announce(state))
+		w.producer.log.Warn(w.announce(state))
 	}
 }
 

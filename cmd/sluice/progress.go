@@ -86,7 +86,7 @@ func progressText(run producer.Run, now time.Time) string {
 		text += ", paused"
 	case run.Waiting != "":
 		text += ", waiting"
-	case run.Pending > 0 && !run.ExpectedFinish.IsZero():
+	case run.Pending > 0 && run.ExpectedFinish.After(now):
 		text += fmt.Sprintf(", done at %s (%s)", clock(run.ExpectedFinish), span(run.ExpectedFinish.Sub(now)))
 	}
 	return text
