@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -43,13 +44,16 @@ func NATS(t testing.TB, changes ...func(*server.Options)) *NATSServer {
 // Start starts a stopped server again, on the same port and with the same store.
 func (s *NATSServer) Start() {
 	s.t.Helper()
-	var err error
-	s.server, err = server.NewServer(s.options.Clone())
-	check(s.t, err)
-	s.server.Start()
-	if !s.server.ReadyForConnections(patience) {
-		s.t.Fatalf("NATS did not start on %s", s.Addr)
-	}
+	// A process that another test is just starting holds the old listener for a moment.
+	Eventually(s.t, func() (err error) {
+		s.server, err = server.NewServer(s.options.Clone())
+		check(s.t, err)
+		if s.server.Start(); s.server.Addr() == nil || !s.server.ReadyForConnections(patience/4) {
+			s.Stop()
+			return errors.New("NATS did not start on " + s.Addr)
+		}
+		return nil
+	})
 }
 
 // Stop shuts the server down, and waits until it is gone.

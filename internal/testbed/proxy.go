@@ -56,7 +56,7 @@ func (l *Link) Restore() {
 	l.t.Helper()
 	l.proxy.Toxics.ResetToxics(l.t.Context())
 	if !l.proxy.Enabled {
-		check(l.t, l.proxy.Start())
+		Eventually(l.t, l.proxy.Start) // the port may be held for a moment, as in [NATSServer.Start]
 	}
 }
 
