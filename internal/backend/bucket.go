@@ -4,15 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-)
 
-// electionTimeout outlasts the election of a new leader in a NATS cluster.
-const electionTimeout = 20 * time.Second
+	"github.com/sluice/sluice/internal/election"
+)
 
 // bucket is a key-value bucket that is read only from its leader and written
 // only by compare-and-set.
@@ -34,7 +30,7 @@ func (b *Backend) openBucket(ctx context.Context, name string) (*bucket, error) 
 		DenyDelete:        true,
 		Replicas:          b.Replicas,
 	}}
-	err := throughElections(ctx, func(ctx context.Context) (err error) {
+	err := election.Outlast(ctx, func(ctx context.Context) (err error) {
 		if err = k.ensure(ctx); err == nil {
 			k.kv, err = b.JetStream.KeyValue(ctx, name)
 		}
@@ -69,7 +65,7 @@ func (k *bucket) ensure(ctx context.Context) error {
 
 func (k *bucket) load(ctx context.Context, key string) (data []byte, revision uint64, err error) {
 	var entry jetstream.KeyValueEntry
-	err = throughElections(ctx, func(ctx context.Context) (err error) {
+	err = election.Outlast(ctx, func(ctx context.Context) (err error) {
 		entry, err = k.kv.Get(ctx, key)
 		if errors.Is(err, jetstream.ErrStreamNotFound) { // NATS came back without its store.
 			if err = k.ensure(ctx); err == nil {
@@ -99,33 +95,4 @@ func (k *bucket) save(ctx context.Context, key string, data []byte, revision uin
 		return false, nil
 	}
 	return err == nil, err
-}
-
-// throughElections repeats a request that is safe to repeat while JetStream has
-// nobody to answer it: a stream that is new or has lost its leader, or an embedded
-// server that is changing hands. Such a request often gets no reply at all.
-func throughElections(ctx context.Context, request func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, electionTimeout)
-	defer cancel()
-	for patience := 500 * time.Millisecond; ; patience += 500 * time.Millisecond {
-		attempt, cancel := context.WithTimeout(ctx, patience)
-		err := request(attempt)
-		cancel()
-		if !unanswered(err) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(50 * time.Millisecond):
-		}
-	}
-}
-
-func unanswered(err error) bool {
-	var refusal *jetstream.APIError
-	return errors.Is(err, context.DeadlineExceeded) ||
-		errors.Is(err, nats.ErrNoResponders) ||
-		errors.Is(err, jetstream.ErrNoStreamResponse) ||
-		errors.As(err, &refusal) && refusal.Code == http.StatusServiceUnavailable
 }

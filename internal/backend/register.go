@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/sluice/sluice/internal/election"
 )
 
 const (
@@ -172,7 +174,7 @@ func (b *Backend) editRegistry(ctx context.Context, edit func(*registry) error) 
 		}
 		// If a save that got no reply took effect, the next looks like a lost race.
 		var saved bool
-		err = throughElections(ctx, func(ctx context.Context) (err error) {
+		err = election.Outlast(ctx, func(ctx context.Context) (err error) {
 			saved, err = k.save(ctx, registryKey, data, revision)
 			return err
 		})

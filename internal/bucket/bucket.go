@@ -9,6 +9,8 @@ import (
 	"fmt"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice/sluice/internal/election"
 )
 
 // Bucket is safe for concurrent use. Its values need not be of one type.
@@ -20,10 +22,13 @@ type Bucket struct {
 
 // Open returns a bucket whose values have this format version, and creates it if need be.
 func Open(ctx context.Context, js jetstream.JetStream, config jetstream.KeyValueConfig, version int) (Bucket, error) {
-	kv, err := js.KeyValue(ctx, config.Bucket)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		kv, err = js.CreateKeyValue(ctx, config)
-	}
+	var kv jetstream.KeyValue
+	err := election.Outlast(ctx, func(ctx context.Context) (err error) {
+		if kv, err = js.KeyValue(ctx, config.Bucket); errors.Is(err, jetstream.ErrBucketNotFound) {
+			kv, err = js.CreateKeyValue(ctx, config)
+		}
+		return err
+	})
 	if err != nil {
 		return Bucket{}, fmt.Errorf("open the bucket %s: %w", config.Bucket, err)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/events/history"
 	"github.com/sluice/sluice/internal/backend"
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/election"
 	"github.com/sluice/sluice/internal/notify"
 	"github.com/sluice/sluice/internal/telemetry"
 	"github.com/sluice/sluice/producer"
@@ -67,7 +68,11 @@ func (n *Node) open(ctx context.Context) (err error) {
 	if n.checkpoints, err = n.Backend.Checkpoints(ctx); err != nil {
 		return err
 	}
-	if n.events, err = events.NewPublisher(ctx, js, events.Options{Replicas: replicas, Logger: n.log}); err != nil {
+	err = election.Outlast(ctx, func(ctx context.Context) (err error) {
+		n.events, err = events.NewPublisher(ctx, js, events.Options{Replicas: replicas, Logger: n.log})
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	n.telemetry = telemetry.New(n.Metrics, n.events, n.log)
@@ -100,7 +105,10 @@ func (n *Node) History(ctx context.Context) (store *history.Store, err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.history == nil {
-		n.history, err = history.Open(ctx, n.Backend.JetStream, history.Options{Replicas: n.Backend.Replicas, Logger: n.log})
+		err = election.Outlast(ctx, func(ctx context.Context) (err error) {
+			n.history, err = history.Open(ctx, n.Backend.JetStream, history.Options{Replicas: n.Backend.Replicas, Logger: n.log})
+			return err
+		})
 	}
 	return n.history, err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice/sluice/events"
+	"github.com/sluice/sluice/internal/election"
 )
 
 // drainTimeout is the longest that a dead webhook holds up an exit.
@@ -45,7 +46,11 @@ func Start(ctx context.Context, js jetstream.JetStream, hooks []Hook, logger *sl
 			return nil, fmt.Errorf("webhook %s is listed twice; remove one", hook.Name)
 		}
 		seen[filter.Durable] = true
-		sub, err := events.Subscribe(ctx, js, filter)
+		var sub *events.Subscription
+		err := election.Outlast(ctx, func(ctx context.Context) (err error) {
+			sub, err = events.Subscribe(ctx, js, filter)
+			return err
+		})
 		if err != nil {
 			return nil, fmt.Errorf("webhook %s: %w", hook.Name, err)
 		}

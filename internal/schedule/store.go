@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/internal/bucket"
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/election"
 	"github.com/sluice/sluice/internal/node"
 	"github.com/sluice/sluice/producer"
 )
@@ -39,9 +40,12 @@ type store struct {
 }
 
 func openStore(ctx context.Context, js jetstream.JetStream, replicas int) (s store, err error) {
-	if s.rosters, err = js.ObjectStore(ctx, rostersBucket); errors.Is(err, jetstream.ErrBucketNotFound) {
-		s.rosters, err = js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: rostersBucket, TTL: keepRosters, Replicas: replicas})
-	}
+	err = election.Outlast(ctx, func(ctx context.Context) (err error) {
+		if s.rosters, err = js.ObjectStore(ctx, rostersBucket); errors.Is(err, jetstream.ErrBucketNotFound) {
+			s.rosters, err = js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: rostersBucket, TTL: keepRosters, Replicas: replicas})
+		}
+		return err
+	})
 	if err != nil {
 		return s, fmt.Errorf("open the bucket %s: %w", rostersBucket, err)
 	}

@@ -1,0 +1,48 @@
+// Package election waits out the moments in which JetStream has nobody to answer:
+// a stream is being created or has lost its leader, or an embedded server is
+// changing hands. A request then often gets no reply at all.
+package election
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// longest outlasts the election of a new leader in a NATS cluster.
+const longest = 20 * time.Second
+
+// Outlast repeats a request until it is answered. The request must be safe to
+// repeat, and must itself create any stream that it finds missing.
+func Outlast(ctx context.Context, request func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, longest)
+	defer cancel()
+	for patience := 500 * time.Millisecond; ; patience += 500 * time.Millisecond {
+		attempt, cancel := context.WithTimeout(ctx, patience)
+		err := request(attempt)
+		cancel()
+		if !unanswered(err) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+func unanswered(err error) bool {
+	var refusal *jetstream.APIError
+	return errors.Is(err, context.DeadlineExceeded) ||
+		errors.Is(err, nats.ErrNoResponders) ||
+		errors.Is(err, jetstream.ErrNoStreamResponse) ||
+		errors.As(err, &refusal) && refusal.Code == http.StatusServiceUnavailable ||
+		// A node that has yet to set up a new stream may answer for it.
+		errors.Is(err, jetstream.ErrStreamNotFound) ||
+		errors.Is(err, jetstream.ErrBucketNotFound)
+}

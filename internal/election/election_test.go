@@ -1,0 +1,43 @@
+package election_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"testing/synctest"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice/sluice/internal/election"
+)
+
+func TestARequestIsRepeatedUntilItHasARealAnswer(t *testing.T) {
+	replies := []error{
+		nats.ErrNoResponders, jetstream.ErrNoStreamResponse, &jetstream.APIError{Code: 503},
+		jetstream.ErrStreamNotFound, jetstream.ErrBucketNotFound, jetstream.ErrKeyNotFound,
+	}
+	err := election.Outlast(t.Context(), func(context.Context) error {
+		reply := replies[0]
+		replies = replies[1:]
+		return fmt.Errorf("read: %w", reply)
+	})
+	if !errors.Is(err, jetstream.ErrKeyNotFound) {
+		t.Errorf("Outlast = %v", err)
+	}
+}
+
+func TestSilenceIsTriedAgainButNotForEver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tries := 0
+		err := election.Outlast(t.Context(), func(ctx context.Context) error {
+			tries++
+			<-ctx.Done()
+			return ctx.Err()
+		})
+		if !errors.Is(err, context.DeadlineExceeded) || tries < 5 {
+			t.Errorf("after %d tries, Outlast = %v", tries, err)
+		}
+	})
+}
