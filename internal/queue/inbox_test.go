@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice/sluice/internal/testbed"
@@ -53,9 +54,14 @@ func collectBacklog(t *testing.T, inbox *Inbox) (results []Result) {
 		return nil
 	}
 	for inbox.Backlog() > 0 {
-		if err := inbox.Collect(t.Context(), take, func() bool { return inbox.Backlog() == 0 }); err != nil {
-			t.Fatal(err)
-		}
+		testbed.Eventually(t, func() error {
+			err := inbox.Collect(t.Context(), take, func() bool { return inbox.Backlog() == 0 })
+			// A cluster's other nodes hear of a new consumer a moment after its creation. A run tries again too.
+			if err != nil && !errors.Is(err, nats.ErrNoResponders) {
+				t.Fatal(err)
+			}
+			return err
+		})
 		if inbox.Disrupted() {
 			t.Fatal("NATS dropped the connection")
 		}
@@ -128,12 +134,12 @@ func TestResultsComeNoFasterThanTheLinkCarries(t *testing.T) {
 	for name, size := range map[string]int{"many answers": GroupSize, "one large answer": total} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			nats := testbed.NATS(t, func(o *server.Options) { o.MaxPending = 3 << 20 })
+			strict := testbed.NATS(t, func(o *server.Options) { o.MaxPending = 3 << 20 })
 			body := make([]byte, size)
 			_, _ = rand.NewChaCha8([32]byte{}).Read(body)
-			withResultsOn(t, Broker{JetStream: nats.JetStream()}, slices.Repeat([]Result{{Body: body}}, total/size))
+			withResultsOn(t, Broker{JetStream: strict.JetStream()}, slices.Repeat([]Result{{Body: body}}, total/size))
 
-			link := testbed.Proxy(t, nats.Addr)
+			link := testbed.Proxy(t, strict.Addr)
 			link.Narrow(20_000)
 			js := testbed.ConnectJetStream(t, link.Addr)
 			got := collectBacklog(t, openInbox(t, Broker{JetStream: js}))
