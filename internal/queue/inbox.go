@@ -53,10 +53,10 @@ func (in *Inbox) Backlog() int { return in.backlog }
 
 // Collect passes results to take for a moment, or until enough says so after a message of them.
 func (in *Inbox) Collect(ctx context.Context, take func(context.Context, Result) error, enough func() bool) error {
-	gathered := time.Now().Add(gatherFor)
-	timeUp := time.After(gatherFor)
-	for count, size := 0, 0; count < collectMessages && size < collectSize && time.Now().Before(gathered); count++ {
-		msg, err := in.puller.next(timeUp)
+	gathering, cancel := context.WithTimeout(context.WithoutCancel(ctx), gatherFor)
+	defer cancel()
+	for count, size := 0, 0; count < collectMessages && size < collectSize && gathering.Err() == nil; count++ {
+		msg, err := in.puller.next(gathering.Done())
 		if msg == nil {
 			return err
 		}

@@ -29,7 +29,7 @@ func newPuller(consumer jetstream.Consumer) *puller {
 }
 
 // next returns no message if time is up first.
-func (p *puller) next(timeUp <-chan time.Time) (jetstream.Msg, error) {
+func (p *puller) next(timeUp <-chan struct{}) (jetstream.Msg, error) {
 	for {
 		if err := p.pull(); err != nil {
 			return nil, err
