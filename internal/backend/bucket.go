@@ -30,15 +30,16 @@ func (b *Backend) openBucket(ctx context.Context, name string) (*bucket, error) 
 		DenyDelete:        true,
 		Replicas:          b.Replicas,
 	}}
-	err := election.Outlast(ctx, func(ctx context.Context) (err error) {
-		if err = k.ensure(ctx); err == nil {
-			k.kv, err = b.JetStream.KeyValue(ctx, name)
+	kv, err := election.Outlast(ctx, func(ctx context.Context) (jetstream.KeyValue, error) {
+		if err := k.ensure(ctx); err != nil {
+			return nil, err
 		}
-		return err
+		return b.JetStream.KeyValue(ctx, name)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("open bucket %s with %d replicas (SLUICE_NATS_REPLICAS): %w", name, b.Replicas, err)
 	}
+	k.kv = kv
 	return k, nil
 }
 
@@ -64,15 +65,14 @@ func (k *bucket) ensure(ctx context.Context) error {
 }
 
 func (k *bucket) load(ctx context.Context, key string) (data []byte, revision uint64, err error) {
-	var entry jetstream.KeyValueEntry
-	err = election.Outlast(ctx, func(ctx context.Context) (err error) {
-		entry, err = k.kv.Get(ctx, key)
+	entry, err := election.Outlast(ctx, func(ctx context.Context) (jetstream.KeyValueEntry, error) {
+		entry, err := k.kv.Get(ctx, key)
 		if errors.Is(err, jetstream.ErrStreamNotFound) { // NATS came back without its store.
 			if err = k.ensure(ctx); err == nil {
 				entry, err = k.kv.Get(ctx, key)
 			}
 		}
-		return err
+		return entry, err
 	})
 	if errors.Is(err, jetstream.ErrKeyNotFound) {
 		return nil, 0, nil

@@ -173,10 +173,8 @@ func (b *Backend) editRegistry(ctx context.Context, edit func(*registry) error) 
 			return err
 		}
 		// If a save that got no reply took effect, the next looks like a lost race.
-		var saved bool
-		err = election.Outlast(ctx, func(ctx context.Context) (err error) {
-			saved, err = k.save(ctx, registryKey, data, revision)
-			return err
+		saved, err := election.Outlast(ctx, func(ctx context.Context) (bool, error) {
+			return k.save(ctx, registryKey, data, revision)
 		})
 		if err != nil {
 			return fmt.Errorf("save the API registry: %w", err)

@@ -22,12 +22,12 @@ type Bucket struct {
 
 // Open returns a bucket whose values have this format version, and creates it if need be.
 func Open(ctx context.Context, js jetstream.JetStream, config jetstream.KeyValueConfig, version int) (Bucket, error) {
-	var kv jetstream.KeyValue
-	err := election.Outlast(ctx, func(ctx context.Context) (err error) {
-		if kv, err = js.KeyValue(ctx, config.Bucket); errors.Is(err, jetstream.ErrBucketNotFound) {
-			kv, err = js.CreateKeyValue(ctx, config)
+	kv, err := election.Outlast(ctx, func(ctx context.Context) (jetstream.KeyValue, error) {
+		kv, err := js.KeyValue(ctx, config.Bucket)
+		if errors.Is(err, jetstream.ErrBucketNotFound) {
+			return js.CreateKeyValue(ctx, config)
 		}
-		return err
+		return kv, err
 	})
 	if err != nil {
 		return Bucket{}, fmt.Errorf("open the bucket %s: %w", config.Bucket, err)

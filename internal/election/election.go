@@ -18,19 +18,19 @@ const longest = 20 * time.Second
 
 // Outlast repeats a request until it is answered. The request must be safe to
 // repeat, and must itself create any stream that it finds missing.
-func Outlast(ctx context.Context, request func(context.Context) error) error {
+func Outlast[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, longest)
 	defer cancel()
 	for patience := 500 * time.Millisecond; ; patience += 500 * time.Millisecond {
 		attempt, cancel := context.WithTimeout(ctx, patience)
-		err := request(attempt)
+		answer, err := request(attempt)
 		cancel()
 		if !unanswered(err) {
-			return err
+			return answer, err
 		}
 		select {
 		case <-ctx.Done():
-			return err
+			return answer, err
 		case <-time.After(50 * time.Millisecond):
 		}
 	}

@@ -18,10 +18,10 @@ func TestARequestIsRepeatedUntilItHasARealAnswer(t *testing.T) {
 		nats.ErrNoResponders, jetstream.ErrNoStreamResponse, &jetstream.APIError{Code: 503},
 		jetstream.ErrStreamNotFound, jetstream.ErrBucketNotFound, jetstream.ErrKeyNotFound,
 	}
-	err := election.Outlast(t.Context(), func(context.Context) error {
+	_, err := election.Outlast(t.Context(), func(context.Context) (bool, error) {
 		reply := replies[0]
 		replies = replies[1:]
-		return fmt.Errorf("read: %w", reply)
+		return false, fmt.Errorf("read: %w", reply)
 	})
 	if !errors.Is(err, jetstream.ErrKeyNotFound) {
 		t.Errorf("Outlast = %v", err)
@@ -31,10 +31,10 @@ func TestARequestIsRepeatedUntilItHasARealAnswer(t *testing.T) {
 func TestSilenceIsTriedAgainButNotForEver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tries := 0
-		err := election.Outlast(t.Context(), func(ctx context.Context) error {
+		_, err := election.Outlast(t.Context(), func(ctx context.Context) (bool, error) {
 			tries++
 			<-ctx.Done()
-			return ctx.Err()
+			return false, ctx.Err()
 		})
 		if !errors.Is(err, context.DeadlineExceeded) || tries < 5 {
 			t.Errorf("after %d tries, Outlast = %v", tries, err)

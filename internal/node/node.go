@@ -68,9 +68,8 @@ func (n *Node) open(ctx context.Context) (err error) {
 	if n.checkpoints, err = n.Backend.Checkpoints(ctx); err != nil {
 		return err
 	}
-	err = election.Outlast(ctx, func(ctx context.Context) (err error) {
-		n.events, err = events.NewPublisher(ctx, js, events.Options{Replicas: replicas, Logger: n.log})
-		return err
+	n.events, err = election.Outlast(ctx, func(ctx context.Context) (*events.Publisher, error) {
+		return events.NewPublisher(ctx, js, events.Options{Replicas: replicas, Logger: n.log})
 	})
 	if err != nil {
 		return err
@@ -105,9 +104,8 @@ func (n *Node) History(ctx context.Context) (store *history.Store, err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.history == nil {
-		err = election.Outlast(ctx, func(ctx context.Context) (err error) {
-			n.history, err = history.Open(ctx, n.Backend.JetStream, history.Options{Replicas: n.Backend.Replicas, Logger: n.log})
-			return err
+		n.history, err = election.Outlast(ctx, func(ctx context.Context) (*history.Store, error) {
+			return history.Open(ctx, n.Backend.JetStream, history.Options{Replicas: n.Backend.Replicas, Logger: n.log})
 		})
 	}
 	return n.history, err

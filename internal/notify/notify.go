@@ -46,10 +46,8 @@ func Start(ctx context.Context, js jetstream.JetStream, hooks []Hook, logger *sl
 			return nil, fmt.Errorf("webhook %s is listed twice; remove one", hook.Name)
 		}
 		seen[filter.Durable] = true
-		var sub *events.Subscription
-		err := election.Outlast(ctx, func(ctx context.Context) (err error) {
-			sub, err = events.Subscribe(ctx, js, filter)
-			return err
+		sub, err := election.Outlast(ctx, func(ctx context.Context) (*events.Subscription, error) {
+			return events.Subscribe(ctx, js, filter)
 		})
 		if err != nil {
 			return nil, fmt.Errorf("webhook %s: %w", hook.Name, err)

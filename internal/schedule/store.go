@@ -40,11 +40,12 @@ type store struct {
 }
 
 func openStore(ctx context.Context, js jetstream.JetStream, replicas int) (s store, err error) {
-	err = election.Outlast(ctx, func(ctx context.Context) (err error) {
-		if s.rosters, err = js.ObjectStore(ctx, rostersBucket); errors.Is(err, jetstream.ErrBucketNotFound) {
-			s.rosters, err = js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: rostersBucket, TTL: keepRosters, Replicas: replicas})
+	s.rosters, err = election.Outlast(ctx, func(ctx context.Context) (jetstream.ObjectStore, error) {
+		rosters, err := js.ObjectStore(ctx, rostersBucket)
+		if errors.Is(err, jetstream.ErrBucketNotFound) {
+			return js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: rostersBucket, TTL: keepRosters, Replicas: replicas})
 		}
-		return err
+		return rosters, err
 	})
 	if err != nil {
 		return s, fmt.Errorf("open the bucket %s: %w", rostersBucket, err)
