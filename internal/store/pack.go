@@ -19,9 +19,18 @@ import (
 // Standard tools read it as one stream. Each frame holds whole answers, so sluice
 // can read one frame alone, and can join packs without compressing them again.
 
-// frameBytes is how much goes into a frame before the next one starts. Reading
-// one answer decompresses about this much.
-const frameBytes = 256 << 10
+const (
+	// frameBytes is how much goes into a frame before the next one starts. Reading
+	// one answer decompresses about this much.
+	frameBytes = 256 << 10
+	// largeAnswer is the size from which an answer ends its frame. It compresses as well
+	// alone, and a reader who takes the answers in another order decompresses it only once.
+	largeAnswer = frameBytes / 4
+	// flushBytes is how much is gathered before its frames are compressed, side by side.
+	flushBytes = 8 * frameBytes
+	// usualRatio is how many times smaller a frame usually is once it is compressed, at least.
+	usualRatio = 4
+)
 
 // tarBlock is the size of a tar header, and what a member is padded to.
 const tarBlock = 512
@@ -44,17 +53,28 @@ var (
 	})
 )
 
-// packWriter writes a pack, and points each record that it is given at its place there.
+// packWriter writes a pack, and points each record that it is given at its frame there.
+// The frame's start and size are known after the next flush.
 type packWriter struct {
-	w          io.Writer
-	next       *frame // the frame being filled
-	archive    *tar.Writer
-	plain      bytes.Buffer // what archive has written to that frame
-	compressed []byte
+	w       io.Writer
+	name    string
+	written int64
+	archive *tar.Writer
+	plain   bytes.Buffer // what archive has written since the last flush
+
+	// ended are the frames in plain that wait to be compressed, and open is the one being filled.
+	ended []plainFrame
+	open  plainFrame
+}
+
+// plainFrame is the part of packWriter.plain that becomes a frame.
+type plainFrame struct {
+	at       *frame
+	from, to int
 }
 
 func newPackWriter(w io.Writer, name string) *packWriter {
-	p := &packWriter{w: w, next: &frame{pack: name}}
+	p := &packWriter{w: w, name: name, open: plainFrame{at: new(frame)}}
 	p.archive = tar.NewWriter(&p.plain)
 	return p
 }
@@ -64,12 +84,15 @@ func (p *packWriter) add(r *record, body []byte) error {
 	if err := p.archive.WriteHeader(&header); err != nil {
 		return err
 	}
-	r.frame, r.offset = p.next, int64(p.plain.Len())
+	r.frame, r.offset = p.open.at, int64(p.plain.Len()-p.open.from)
 	if _, err := p.archive.Write(body); err != nil {
 		return err
 	}
-	if err := p.archive.Flush(); err != nil || p.plain.Len() < frameBytes {
+	if err := p.archive.Flush(); err != nil || p.plain.Len()-p.open.from < frameBytes && len(body) < largeAnswer {
 		return err
+	}
+	if p.endFrame(); p.plain.Len() < flushBytes {
+		return nil
 	}
 	return p.flush()
 }
@@ -79,25 +102,42 @@ func (p *packWriter) addFrame(records []*record, compressed []byte) error {
 	if err := p.flush(); err != nil {
 		return err
 	}
+	at := new(frame)
 	for _, r := range records {
-		r.frame = p.next
+		r.frame = at
 	}
-	return p.write(compressed)
+	return p.write(at, compressed)
 }
 
-// flush ends the frame being filled.
+func (p *packWriter) endFrame() {
+	if p.open.to = p.plain.Len(); p.open.to > p.open.from {
+		p.ended, p.open = append(p.ended, p.open), plainFrame{at: new(frame), from: p.open.to}
+	}
+}
+
+// flush ends the open frame, and writes all that wait.
 func (p *packWriter) flush() error {
-	if p.plain.Len() == 0 {
-		return nil
+	p.endFrame()
+	compressed := make([][]byte, len(p.ended))
+	var compressing sync.WaitGroup
+	for i, f := range p.ended {
+		plain := p.plain.Bytes()[f.from:f.to]
+		compressing.Go(func() { compressed[i] = encoder().EncodeAll(plain, make([]byte, 0, len(plain)/usualRatio)) })
 	}
-	p.compressed = encoder().EncodeAll(p.plain.Bytes(), p.compressed[:0])
+	compressing.Wait()
+	for i, f := range p.ended {
+		if err := p.write(f.at, compressed[i]); err != nil {
+			return err
+		}
+	}
 	p.plain.Reset()
-	return p.write(p.compressed)
+	p.ended, p.open.from = nil, 0
+	return nil
 }
 
-func (p *packWriter) write(compressed []byte) error {
-	p.next.size = int64(len(compressed))
-	p.next = &frame{pack: p.next.pack, start: p.next.start + p.next.size}
+func (p *packWriter) write(at *frame, compressed []byte) error {
+	*at = frame{p.name, p.written, int64(len(compressed))}
+	p.written += at.size
 	_, err := p.w.Write(compressed)
 	return err
 }

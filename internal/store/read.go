@@ -134,7 +134,7 @@ func (f *Folder) readBodies(ctx context.Context, records []*record) ([][]byte, e
 			if bodies[i], err = own[i].cutFrom(data); err != nil {
 				return err
 			}
-			if blocks[n].packed {
+			if len(bodies[i]) < len(data)/2 {
 				bodies[i] = bytes.Clone(bodies[i]) // or one small answer would keep its whole frame alive
 			}
 		}
