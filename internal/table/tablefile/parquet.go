@@ -6,7 +6,9 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress/snappy"
 	"github.com/parquet-go/parquet-go/compress/zstd"
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
@@ -28,6 +30,11 @@ const batchCells = 8192
 const schemaKey = "sluice.schema"
 
 var compactCodec = &zstd.Codec{Level: zstd.SpeedFastest}
+
+// quickSnappy writes Snappy with a shorter search than the library's codec. On prices it takes a third of the time, for a few percent more room.
+type quickSnappy struct{ snappy.Codec }
+
+func (*quickSnappy) Encode(dst, src []byte) ([]byte, error) { return s2.EncodeSnappy(dst, src), nil }
 
 type parquetWriter struct {
 	w       *parquet.GenericWriter[any]
@@ -61,7 +68,7 @@ func newParquetWriter(w io.Writer, s schema.Schema, compact bool) *parquetWriter
 			node = parquet.Encoded(node, &parquet.DeltaBinaryPacked)
 		}
 		if compact && c.Type == schema.Float { // zstd would take twice as long over them.
-			node = parquet.Compressed(node, &parquet.Snappy)
+			node = parquet.Compressed(node, &quickSnappy{})
 		}
 		if c.Role == schema.Vendor || c.Role == schema.OtherFields {
 			node = parquet.Optional(node)
@@ -133,26 +140,26 @@ func (p *parquetWriter) writeBatch() error {
 
 // fill converts every stride-th cell to a value of the column with that index.
 func (c parquetColumn) fill(values []parquet.Value, cells []schema.Value, stride, index int) {
-	defined := 0
-	if c.optional {
-		defined = 1
-	}
 	for i := range values {
 		switch v := &cells[i*stride]; {
 		case c.optional && v.State != schema.Present:
-			values[i] = parquet.NullValue().Level(0, 0, index)
+			values[i] = parquet.NullValue()
 		case c.kind == parquet.Double:
-			values[i] = parquet.DoubleValue(v.Float()).Level(0, defined, index)
+			values[i] = parquet.DoubleValue(v.Float())
 		case c.kind == parquet.Int64:
-			values[i] = parquet.Int64Value(v.Int).Level(0, defined, index)
+			values[i] = parquet.Int64Value(v.Int)
 		case c.kind == parquet.Int32:
-			values[i] = parquet.Int32Value(int32(v.Int)).Level(0, defined, index)
+			values[i] = parquet.Int32Value(int32(v.Int))
 		case c.kind == parquet.Boolean:
-			values[i] = parquet.BooleanValue(v.Int != 0).Level(0, defined, index)
-		case i > 0 && *v == cells[(i-1)*stride]:
-			values[i] = values[i-1]
+			values[i] = parquet.BooleanValue(v.Int != 0)
 		default: // The library only reads these bytes, so they need no copy.
-			values[i] = parquet.ByteArrayValue(unsafe.Slice(unsafe.StringData(v.Text), len(v.Text))).Level(0, defined, index)
+			values[i] = parquet.ByteArrayValue(unsafe.Slice(unsafe.StringData(v.Text), len(v.Text)))
+		}
+	}
+	// An optional column takes a value for null unless its definition level is 1. Setting that is quicker in a loop of its own.
+	for i := 0; c.optional && i < len(values); i++ {
+		if !values[i].IsNull() {
+			values[i] = values[i].Level(0, 1, index)
 		}
 	}
 }
