@@ -28,7 +28,7 @@ const (
 	largeAnswer = frameBytes / 4
 	// flushBytes is how much is gathered before its frames are compressed, side by side.
 	flushBytes = 8 * frameBytes
-	// usualRatio is how many times smaller a frame usually is once it is compressed, at least.
+	// usualRatio is about how many times smaller compression makes a frame.
 	usualRatio = 4
 )
 

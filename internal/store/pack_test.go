@@ -58,7 +58,7 @@ func TestPackHoldsWhatFilesWould(t *testing.T) {
 			var group []producer.Answer
 			for _, symbol := range rapid.SliceOfN(rapid.SampledFrom(symbols), 1, 5).Draw(r, "symbols") {
 				a := without(symbol, source.Empty)
-				if size := rapid.SampledFrom([]int{0, 1, tarBlock, frameBytes / 4, frameBytes}).Draw(r, "size"); size > 0 {
+				if size := rapid.SampledFrom([]int{0, 1, tarBlock, largeAnswer, frameBytes}).Draw(r, "size"); size > 0 {
 					a = ok(symbol, (fmt.Sprint(step, symbol) + strings.Repeat("x", size))[:size])
 				}
 				group, want[symbol] = append(group, a), a
@@ -84,6 +84,30 @@ func TestPackHoldsWhatFilesWould(t *testing.T) {
 			r.Fatalf("the pack has %q, beside %q", slices.Collect(maps.Keys(x.unpack())), x.files())
 		}
 	})
+}
+
+func TestALargeAnswerEndsItsFrame(t *testing.T) {
+	x := newFixture(t, t.TempDir()).packed()
+	const pairs = 2*flushBytes/largeAnswer + 1 // They take several flushes.
+	var answers []producer.Answer
+	files := map[string]string{}
+	for i := range 2 * pairs {
+		symbol := fmt.Sprint("S", i)
+		body := symbol + strings.Repeat("x", i%2*largeAnswer)
+		answers, files[symbol+".json"] = append(answers, ok(symbol, body)), body
+	}
+	x.run(x.open(), true, answers...)
+	x.wantAnswers(answers...)
+	if !maps.Equal(x.unpack(), files) {
+		t.Error("the pack does not hold the answers")
+	}
+	frames := map[frame]bool{}
+	for _, r := range x.open().index.records {
+		frames[*r.frame] = true
+	}
+	if len(frames) != pairs {
+		t.Errorf("%d small answers, each before a large one, are in %d frames", pairs, len(frames))
+	}
 }
 
 func TestPackAfterSurvivesACrashAtEveryStep(t *testing.T) {

@@ -31,7 +31,7 @@ const schemaKey = "sluice.schema"
 
 var compactCodec = &zstd.Codec{Level: zstd.SpeedFastest}
 
-// quickSnappy writes Snappy with a shorter search than the library's codec. On prices it takes a third of the time, for a few percent more room.
+// quickSnappy writes Snappy with a shorter search than the library's codec. Prices are written sooner, and take a few percent more room.
 type quickSnappy struct{ snappy.Codec }
 
 func (*quickSnappy) Encode(dst, src []byte) ([]byte, error) { return s2.EncodeSnappy(dst, src), nil }
