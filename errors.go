@@ -26,6 +26,7 @@ var (
 	// ErrIncomplete means that a run ended in a state other than [producer.Complete].
 	ErrIncomplete = errors.New("the run is not complete")
 	// ErrOutputBusy means that a run from another state folder or fleet is using the output, or has just used the key.
+	// For the rebuild of a series, it means that any run is fetching that series.
 	ErrOutputBusy = node.ErrOutputBusy
 	// ErrClosed means that the client has been closed.
 	ErrClosed = node.ErrClosed

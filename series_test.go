@@ -241,6 +241,49 @@ func TestRunsOfOneSeriesForTwoDatesTakeTurns(t *testing.T) {
 	}
 }
 
+func TestASeriesIsNotRebuiltWhileARunFetchesIt(t *testing.T) {
+	p := newSeriesProject(t, "auth: none", `api: v, path: "/eod/{symbol}?from={from}&to={to}", series: {time: date, start: 2026-10-01}`)
+	p.fetch("2026-10-05", 10)
+	p.vendor.mutex.Lock() // The vendor answers nothing until the rebuild has been refused.
+	release := sync.OnceFunc(p.vendor.mutex.Unlock)
+	defer release()
+	p.vendor.today = "2026-10-06"
+	run, err := p.Start(t.Context(), barsOn("2026-10-06"))
+	must(t, err)
+	if _, err := p.Rebuild(t.Context(), "bars", ""); !errors.Is(err, sluice.ErrOutputBusy) || !strings.Contains(err.Error(), "is fetching bars") {
+		t.Errorf("the rebuild returned %v", err)
+	}
+	release()
+	if state := run.Wait().State; state != "complete" {
+		t.Errorf("the run is %s", state)
+	}
+	p.wantRebuilt()
+}
+
+func TestRebuildsOfOneSeriesTakeTurns(t *testing.T) {
+	p := newSeriesProject(t, "auth: none", `api: v, path: "/eod/{symbol}?from={from}&to={to}", series: {time: date, start: 2026-10-01}`)
+	p.fetch("2026-10-05", 10)
+	var rebuilding sync.WaitGroup
+	for range 3 {
+		rebuilding.Go(func() {
+			if _, err := p.Rebuild(t.Context(), "bars", ""); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	rebuilding.Wait()
+	p.wantRebuilt()
+}
+
+func TestRebuildingASeriesLeavesAWrongOutputAlone(t *testing.T) {
+	p := newSeriesProject(t, "auth: none", `api: v, path: "/eod/{symbol}?from={from}&to={to}", series: {time: date, start: 2026-10-01}`)
+	out := t.TempDir()
+	_, err := p.Rebuild(t.Context(), "bars", out)
+	if files, _ := os.ReadDir(out); err == nil || !strings.Contains(err.Error(), "has no data") || len(files) > 0 {
+		t.Errorf("the rebuild returned %v, and left %v", err, files)
+	}
+}
+
 func TestASeriesWithEachValues(t *testing.T) {
 	p := newSeriesProject(t, "auth: none", `api: v, path: "/eod/{symbol}?from={from}&to={to}&feed={feed}", each: {feed: [a, b]}, series: {time: date, start: 2026-10-01}`)
 	p.fetch("2026-10-06", 20)

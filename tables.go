@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/internal/node"
 	"github.com/sluice/sluice/internal/table"
+	"github.com/sluice/sluice/internal/table/series"
 	"github.com/sluice/sluice/internal/table/tablefile"
 	"github.com/sluice/sluice/producer"
 )
@@ -91,16 +92,33 @@ func (c *Client) symbolFilter(ctx context.Context, request ExportRequest) (func(
 // Rebuild infers a dataset's types afresh, and makes all its tables and changes again from
 // what is stored. It makes no call. It goes on past a folder that fails, and then returns both
 // the folders that it made and an error. An empty out means the config's output.
+// While a run is fetching a series, its rebuild fails with [ErrOutputBusy].
 func (c *Client) Rebuild(ctx context.Context, name, out string) ([]FolderTable, error) {
 	dataset, err := c.tables(name, out)
 	if err != nil {
 		return nil, err
 	}
 	if dataset.series != nil {
-		return dataset.series.Rebuild(ctx)
+		return c.rebuildSeries(ctx, dataset.series)
 	}
 	if !dataset.Derives() {
 		return nil, fmt.Errorf("%w: dataset %s has no tables to make: add tables: [parquet] to it", ErrRequest, dataset.Name)
+	}
+	return dataset.Rebuild(ctx)
+}
+
+// rebuildSeries takes a lease, since a run and a rebuild that publish at once would leave the files of both in current/.
+func (c *Client) rebuildSeries(ctx context.Context, dataset *series.Dataset) ([]FolderTable, error) {
+	dates, err := dataset.Output.Dates(ctx, dataset.Name)
+	if err != nil {
+		return nil, err
+	}
+	if len(dates) > 0 { // Otherwise the rebuild fails, and a mistyped output must not gain a file.
+		end, err := c.session.LeaseForRebuild(ctx, dataset.Output, dataset.Name)
+		if err != nil {
+			return nil, err
+		}
+		defer end()
 	}
 	return dataset.Rebuild(ctx)
 }

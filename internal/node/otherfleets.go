@@ -83,11 +83,11 @@ func (r *leasedRun) accountForEarlierRuns(ctx context.Context, earlier []store.L
 	switch {
 	case wait <= 0:
 		return nil
-	case wait > longestWait && !r.mayWait():
+	case wait > longestWait && !r.mayWait:
 		return fmt.Errorf("%w: %s used the same key from another state folder or fleet, and its calls count against the limit for another %v. Try again then. %s",
 			ErrOutputBusy, owner, wait.Round(time.Second), shareAdvice)
 	}
-	r.node.log.Info("waiting for another state folder's or fleet's calls to leave the key's limit", "owner", owner, "wait", wait)
+	r.log.Info("waiting for another state folder's or fleet's calls to leave the key's limit", "owner", owner, "wait", wait)
 	return routine.Sleep(ctx, wait)
 }
 

@@ -26,9 +26,10 @@ const (
 
 // Lease is a file at the output's root that shows a run to runs that share no server with it.
 // Runs of one fleet or state folder already take turns, and ignore each other's leases.
+// The rebuild of a series takes one too, since it uses no server.
 type Lease struct {
 	Version int `json:"version"`
-	// Fleet identifies the fleet or the state folder.
+	// Fleet identifies the fleet or the state folder. It is empty for a rebuild.
 	Fleet string `json:"fleet"`
 	// Owner names the process, for people.
 	Owner    string   `json:"owner"`
@@ -71,8 +72,11 @@ func (k KeyUse) SameKey(other KeyUse) bool {
 // Live reports whether the run may still be going.
 func (l Lease) Live(now time.Time) bool { return !l.Ended && now.Before(l.Until) }
 
+// IsRebuild reports whether the lease is a rebuild's, and not a run's.
+func (l Lease) IsRebuild() bool { return l.Fleet == "" }
+
 func (l Lease) conflictsWith(other Lease) bool {
-	return l.Fleet != other.Fleet &&
+	return (l.Fleet != other.Fleet || l.IsRebuild()) &&
 		(slices.ContainsFunc(l.Datasets, func(name string) bool { return slices.Contains(other.Datasets, name) }) ||
 			slices.ContainsFunc(l.Keys, func(k KeyUse) bool { return slices.ContainsFunc(other.Keys, k.SameKey) }))
 }

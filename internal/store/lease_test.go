@@ -26,6 +26,11 @@ func testLeases(t *testing.T, location string) {
 	take(lease("two", "b", "k1"), false) // the same key
 	take(lease("two", "b", ""), false)   // perhaps the same key
 	take(lease("two", "b", "k2"), true)
+	rebuild := func(dataset string) Lease { return Lease{Datasets: []string{dataset}} }
+	take(rebuild("a"), false)
+	take(rebuild("c"), true)
+	take(rebuild("c"), false)
+	take(lease("one", "c", "k1"), false)
 	sibling, _ := take(lease("one", "a", "k1"), true)
 
 	check(t, sibling.out.RenewLease(t.Context(), nil, true))
