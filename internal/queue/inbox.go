@@ -13,7 +13,7 @@ const (
 	// collectFor is how long results pile up, so that one wait for the disk serves many.
 	collectFor = 200 * time.Millisecond
 	// Collect returns before that once it has so many bytes, or messages.
-	collectSize     = 16 << 20
+	collectSize     = 8 << 20
 	collectMessages = 64
 )
 
