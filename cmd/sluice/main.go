@@ -42,7 +42,7 @@ func usageErrorf(format string, args ...any) error { return usageError{fmt.Error
 func (e usageError) Unwrap() error { return e.error }
 
 func main() {
-	raiseHeapFloor()
+	paceCollections()
 	failed, fail := context.WithCancelCause(context.Background())
 	ctx, abort := signalContexts(failed)
 	a := &app{abort: abort, fail: fail}
