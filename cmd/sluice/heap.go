@@ -28,9 +28,10 @@ func paceCollections() {
 func paceForHeap() {
 	live, overhead := memoryUse()
 	live = max(live, runtimeFloor)
-	growth := max(heapFloor-live, heapFloor/2, live/2)
+	growth := max(heapFloor-live, heapFloor/2, live/2) // A heap near the floor needs room too.
 	debug.SetGCPercent(int(100 * growth / live))
 	// The next call can miss a collection. The percentage then applies to a heap that may be many times larger, so a limit bounds it too.
+	// The limit lies above the usual goal, so that it binds only then.
 	debug.SetMemoryLimit(overhead + live + growth*3/2)
 }
 

@@ -23,8 +23,8 @@ const (
 	// frameBytes is how much goes into a frame before the next one starts. Reading
 	// one answer decompresses about this much.
 	frameBytes = 256 << 10
-	// largeAnswer is the size from which an answer ends its frame. It compresses as well
-	// alone, and a reader who takes the answers in another order decompresses it only once.
+	// largeAnswer is the size from which an answer ends its frame. No frame then has two of
+	// them, so a reader who takes the answers in another order does not decompress them many times.
 	largeAnswer = frameBytes / 4
 	// flushBytes is how much is gathered before its frames are compressed, side by side.
 	flushBytes = 8 * frameBytes
@@ -88,10 +88,14 @@ func (p *packWriter) add(r *record, body []byte) error {
 	if _, err := p.archive.Write(body); err != nil {
 		return err
 	}
-	if err := p.archive.Flush(); err != nil || p.plain.Len()-p.open.from < frameBytes && len(body) < largeAnswer {
+	if err := p.archive.Flush(); err != nil {
 		return err
 	}
-	if p.endFrame(); p.plain.Len() < flushBytes {
+	if p.plain.Len()-p.open.from < frameBytes && len(body) < largeAnswer {
+		return nil
+	}
+	p.endFrame()
+	if p.plain.Len() < flushBytes {
 		return nil
 	}
 	return p.flush()
