@@ -14,7 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/store"
 )
 
-// ErrOutputBusy means that a run which shares no server with this run or rebuild is in its way.
+// ErrOutputBusy means that a run is in the way of a rebuild, or of a run from another state folder or fleet.
 var ErrOutputBusy = errors.New("the output is in use")
 
 const (
@@ -31,10 +31,11 @@ type leaseHolder struct {
 	mayWait bool
 }
 
-// LeaseForRebuild keeps all runs and other rebuilds away from a dataset, until end is called. It fails if a run is fetching the dataset.
+// LeaseForRebuild keeps all runs and other rebuilds away from a dataset, until end is called.
+// It fails if a run goes on fetching the dataset for more than a few seconds.
 func (s *Session) LeaseForRebuild(ctx context.Context, out *store.Output, dataset string) (end func(), err error) {
 	h := leaseHolder{out: out, log: s.Log()}
-	if _, err := h.take(ctx, store.Lease{Datasets: []string{dataset}}); err != nil {
+	if _, err := h.take(ctx, store.RebuildLease(dataset)); err != nil {
 		return nil, err
 	}
 	return routine.Start(ctx, func(ended context.Context) {
@@ -43,33 +44,38 @@ func (s *Session) LeaseForRebuild(ctx context.Context, out *store.Output, datase
 }
 
 // take returns the earlier leases that shared a dataset or a key with this one.
-func (h leaseHolder) take(ctx context.Context, lease store.Lease) ([]store.Lease, error) {
+func (h leaseHolder) take(ctx context.Context, own store.Lease) ([]store.Lease, error) {
 	host, _ := os.Hostname() // The name is only shown to people, so it may be empty.
-	lease.Owner = fmt.Sprintf("process %d on %s", os.Getpid(), host)
+	own.Owner = fmt.Sprintf("process %d on %s", os.Getpid(), host)
 	firstSeen := map[string]time.Time{}
 	for {
-		conflicts, taken, err := h.out.TakeLease(ctx, lease)
+		conflicts, taken, err := h.out.TakeLease(ctx, own)
 		if taken || err != nil {
 			return conflicts, err
 		}
 		for _, other := range conflicts {
+			if !other.Live(time.Now()) {
+				continue
+			}
 			// A run that was just killed still has a valid lease. Only a renewal proves that it is alive.
-			switch until, seen := firstSeen[other.File]; {
-			case !other.Live(time.Now()):
-			case !seen:
+			if until, seen := firstSeen[other.File]; !seen {
 				firstSeen[other.File] = other.Until
-				h.log.Info("waiting for the output, since " + h.describe(other))
-			case !other.Until.After(until) || h.mayWait || other.IsRebuild():
-			case lease.IsRebuild():
-				return nil, fmt.Errorf("%w: %s. Try again when it has ended", ErrOutputBusy, h.describe(other))
-			default:
-				return nil, fmt.Errorf("%w: %s, from another state folder or fleet. Try again when it has ended. %s", ErrOutputBusy, h.describe(other), shareAdvice)
+				h.log.Info(fmt.Sprintf("waiting for the output, since %s; if it was killed, its lease ends within %v", h.describe(other), store.LeaseTerm))
+			} else if renewed := other.Until.After(until); renewed && !h.mayWait && !other.IsRebuild() {
+				return nil, h.busyError(own, other)
 			}
 		}
 		if err := routine.Sleep(ctx, time.Second/2+rand.N(time.Second)); err != nil {
 			return nil, err
 		}
 	}
+}
+
+func (h leaseHolder) busyError(own, other store.Lease) error {
+	if own.IsRebuild() {
+		return fmt.Errorf("%w: %s. Try again when it has ended", ErrOutputBusy, h.describe(other))
+	}
+	return fmt.Errorf("%w: %s, from another state folder or fleet. Try again when it has ended. %s", ErrOutputBusy, h.describe(other), shareAdvice)
 }
 
 // describe says what the holder of a lease is doing.

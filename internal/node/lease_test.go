@@ -22,7 +22,7 @@ func TestARunWaitsForARebuild(t *testing.T) {
 		return leaseHolder{out: out, log: slog.New(slog.DiscardHandler)}
 	}
 	rebuild, run := holder(), holder()
-	if _, err := rebuild.take(t.Context(), store.Lease{Datasets: []string{"bars"}}); err != nil {
+	if _, err := rebuild.take(t.Context(), store.RebuildLease("bars")); err != nil {
 		t.Fatal(err)
 	}
 	// A renewal shows that the rebuild is alive. Another fleet's run would then be a reason to fail.

@@ -39,7 +39,7 @@ func (o *Output) WriteFile(ctx context.Context, name string, write func(io.Write
 	o.RemoveAbandoned(dir)
 	err := o.fs.makeDir(dir)
 	if err == nil {
-		err = o.fs.stream(ctx, dir, base, write)
+		err = o.leased().stream(ctx, dir, base, write)
 	}
 	return o.failure("write", name, err)
 }
@@ -52,7 +52,11 @@ func (o *Output) WriteJSON(ctx context.Context, name string, value any) error {
 // MoveFile gives a file another path, and makes that path's folder. In S3 a kill may leave the file at both.
 func (o *Output) MoveFile(ctx context.Context, from, to string) error {
 	if local, ok := o.fs.(disk); ok {
-		return o.failure("move", from, local.move(from, to))
+		err := o.checkLease(ctx)
+		if err == nil {
+			err = local.move(from, to)
+		}
+		return o.failure("move", from, err)
 	}
 	r, err := o.fs.open(ctx, from)
 	if err != nil {
@@ -71,7 +75,7 @@ func (o *Output) MoveFile(ctx context.Context, from, to string) error {
 
 // RemoveFiles deletes files in any order. They need not exist.
 func (o *Output) RemoveFiles(ctx context.Context, dir string, names ...string) error {
-	return o.failure("delete from", dir, o.fs.remove(ctx, dir, names...))
+	return o.failure("delete from", dir, o.leased().remove(ctx, dir, names...))
 }
 
 // failure says where an error happened. It returns nil for nil.

@@ -40,7 +40,7 @@ type Folder struct {
 
 func (o *Output) newFolder(dataset producer.Dataset, snapshot producer.Snapshot) *Folder {
 	return &Folder{
-		output: o, fs: o.fs, dataset: dataset, snapshot: snapshot, dir: path.Join(dataset.Name, snapshot.String()),
+		output: o, fs: o.leased(), dataset: dataset, snapshot: snapshot, dir: path.Join(dataset.Name, snapshot.String()),
 		index: newIndex(), holders: map[producer.Snapshot]*Folder{}, decoded: map[frame][]byte{}, packed: dataset.Packed,
 	}
 }

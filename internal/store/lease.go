@@ -25,7 +25,7 @@ const (
 )
 
 // Lease is a file at the output's root that shows a run to runs that share no server with it.
-// Runs of one fleet or state folder already take turns, and ignore each other's leases.
+// Runs of one fleet or state folder already take turns, and heed each other's leases only after a stall.
 // The rebuild of a series takes one too, since it uses no server.
 type Lease struct {
 	Version int `json:"version"`
@@ -72,13 +72,25 @@ func (k KeyUse) SameKey(other KeyUse) bool {
 // Live reports whether the run may still be going.
 func (l Lease) Live(now time.Time) bool { return !l.Ended && now.Before(l.Until) }
 
+// RebuildLease returns the lease for a rebuild, which belongs to no fleet.
+func RebuildLease(dataset string) Lease { return Lease{Datasets: []string{dataset}} }
+
 // IsRebuild reports whether the lease is a rebuild's, and not a run's.
 func (l Lease) IsRebuild() bool { return l.Fleet == "" }
 
+func (l Lease) sharesDataset(other Lease) bool {
+	return slices.ContainsFunc(l.Datasets, func(name string) bool { return slices.Contains(other.Datasets, name) })
+}
+
 func (l Lease) conflictsWith(other Lease) bool {
-	return (l.Fleet != other.Fleet || l.IsRebuild()) &&
-		(slices.ContainsFunc(l.Datasets, func(name string) bool { return slices.Contains(other.Datasets, name) }) ||
-			slices.ContainsFunc(l.Keys, func(k KeyUse) bool { return slices.ContainsFunc(other.Keys, k.SameKey) }))
+	sharesKey := slices.ContainsFunc(l.Keys, func(k KeyUse) bool { return slices.ContainsFunc(other.Keys, k.SameKey) })
+	return (l.Fleet != other.Fleet || l.IsRebuild()) && (l.sharesDataset(other) || sharesKey)
+}
+
+// overtakenBy reports whether another may have taken the place of l's holder since l lapsed.
+// A run of the same fleet may have too, since a fleet gives a silent run's folders to the next.
+func (l Lease) overtakenBy(other Lease) bool {
+	return other.Until.After(l.Until) && (l.sharesDataset(other) || l.conflictsWith(other))
 }
 
 // supersedes reports whether l is of the same fleet, datasets and keys as an older lease, which is then not needed.
@@ -136,12 +148,12 @@ func (o *Output) renewLease(ctx context.Context, keys []KeyUse, ended bool) erro
 	}
 	// After a lapse, as when a laptop sleeps, another run may have come and even gone.
 	if !ended && !old.Live(time.Now().Round(0)) {
-		conflicts, err := o.conflicts(ctx, renewed)
+		others, err := o.otherLeases(ctx, old)
 		if err != nil {
 			return err
 		}
-		if i := slices.IndexFunc(conflicts, func(l Lease) bool { return l.Until.After(old.Until) }); i >= 0 {
-			o.held.lost = fmt.Errorf("this run was stalled, and %s has taken over the output: run the command again", conflicts[i].Owner)
+		if i := slices.IndexFunc(others, old.overtakenBy); i >= 0 {
+			o.held.lost = fmt.Errorf("this process was stalled, and %s has taken over the output: run the command again", others[i].Owner)
 			_ = o.fs.remove(ctx, "", old.File) // If this fails, the lease expires.
 			return o.held.lost
 		}
@@ -150,7 +162,7 @@ func (o *Output) renewLease(ctx context.Context, keys []KeyUse, ended bool) erro
 	return nil
 }
 
-// checkLease comes before each change to a folder. It does no I/O unless the lease has lapsed.
+// checkLease comes before each change to the output. It does no I/O unless the lease has lapsed.
 func (o *Output) checkLease(ctx context.Context) error {
 	o.held.mu.Lock()
 	defer o.held.mu.Unlock()
@@ -171,6 +183,18 @@ func (o *Output) writeLease(ctx context.Context, lease Lease) error {
 
 // conflicts returns the other leases that conflict with a run's own, and deletes those that are out of date.
 func (o *Output) conflicts(ctx context.Context, own Lease) (found []Lease, err error) {
+	others, err := o.otherLeases(ctx, own)
+	for _, other := range others {
+		if time.Since(other.Until) > leaseKept || !other.Live(time.Now()) && own.supersedes(other) {
+			_ = o.fs.remove(ctx, "", other.File) // This may fail for another user's file, which does no harm.
+		} else if own.conflictsWith(other) {
+			found = append(found, other)
+		}
+	}
+	return found, err
+}
+
+func (o *Output) otherLeases(ctx context.Context, own Lease) (others []Lease, err error) {
 	files, err := o.ListFiles(ctx, "")
 	if err != nil {
 		return nil, err
@@ -180,15 +204,11 @@ func (o *Output) conflicts(ctx context.Context, own Lease) (found []Lease, err e
 			continue
 		}
 		other := Lease{File: name}
-		switch err := o.readRootFile(ctx, name, leaseVersion, &other); {
-		case errors.Is(err, fs.ErrNotExist): // It was deleted after the listing.
-		case err != nil:
+		if err := o.readRootFile(ctx, name, leaseVersion, &other); err == nil {
+			others = append(others, other)
+		} else if !errors.Is(err, fs.ErrNotExist) { // It may have been deleted after the listing.
 			return nil, err
-		case time.Since(other.Until) > leaseKept, !other.Live(time.Now()) && own.supersedes(other):
-			_ = o.fs.remove(ctx, "", name) // This may fail for another user's file, which does no harm.
-		case own.conflictsWith(other):
-			found = append(found, other)
 		}
 	}
-	return found, nil
+	return others, nil
 }

@@ -32,6 +32,7 @@ func runSuite(t *testing.T, location func(*testing.T) string) {
 		"failed write":       testFailedWrite,
 		"items":              testItems,
 		"leases":             testLeases,
+		"stalled writers":    testStalledWriters,
 		"packed":             testPacked,
 		"stored earlier":     testStoredEarlier,
 		"deleted in the run": testDeletedDuringRun,

@@ -50,9 +50,6 @@ func (f *Folder) Unmark(ctx context.Context) error {
 
 // change runs a step that writes. After one fails, the next starts from what is really there.
 func (f *Folder) change(ctx context.Context, step func() error) error {
-	if err := f.output.checkLease(ctx); err != nil {
-		return err
-	}
 	if f.failed {
 		if _, err := f.recheck(ctx); err != nil {
 			return f.failure("read", err)

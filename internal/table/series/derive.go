@@ -78,7 +78,10 @@ func (d *Dataset) Rebuild(ctx context.Context) ([]table.Summary, error) {
 	if err := r.advanceTo(ctx, endOfTime); err != nil {
 		return nil, err
 	}
-	return r.made, r.commit(ctx)
+	if err := r.commit(ctx); err != nil {
+		return nil, err
+	}
+	return r.made, nil
 }
 
 // advanceTo fails if there is no folder up to the given one.
