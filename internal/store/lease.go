@@ -194,6 +194,7 @@ func (o *Output) conflicts(ctx context.Context, own Lease) (found []Lease, err e
 	return found, err
 }
 
+// otherLeases returns them with the latest first.
 func (o *Output) otherLeases(ctx context.Context, own Lease) (others []Lease, err error) {
 	files, err := o.ListFiles(ctx, "")
 	if err != nil {
@@ -210,5 +211,6 @@ func (o *Output) otherLeases(ctx context.Context, own Lease) (others []Lease, er
 			return nil, err
 		}
 	}
+	slices.SortFunc(others, func(a, b Lease) int { return b.Until.Compare(a.Until) })
 	return others, nil
 }
