@@ -275,6 +275,17 @@ func TestRebuildsOfOneSeriesTakeTurns(t *testing.T) {
 	p.wantRebuilt()
 }
 
+func TestARebuildThatCannotPublishReportsNoFolder(t *testing.T) {
+	p := newSeriesProject(t, "auth: none", `api: v, path: "/eod/{symbol}?from={from}&to={to}", series: {time: date, start: 2026-10-01}`)
+	p.fetch("2026-10-05", 10)
+	mark := filepath.Join(p.dir, "data", "bars", "current", "_SUCCESS")
+	must(t, os.Remove(mark))
+	must(t, os.MkdirAll(filepath.Join(mark, "undeletable"), 0o700))
+	if made, err := p.Rebuild(t.Context(), "bars", ""); err == nil || !strings.Contains(err.Error(), "_SUCCESS") || len(made) > 0 {
+		t.Errorf("the rebuild returned %+v and %v", made, err)
+	}
+}
+
 func TestRebuildingASeriesLeavesAWrongOutputAlone(t *testing.T) {
 	p := newSeriesProject(t, "auth: none", `api: v, path: "/eod/{symbol}?from={from}&to={to}", series: {time: date, start: 2026-10-01}`)
 	out := t.TempDir()

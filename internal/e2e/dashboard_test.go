@@ -99,7 +99,7 @@ func TestDashboardFollowsARunAndChangesItsLimit(t *testing.T) {
 	}
 }
 
-func TestDashboardShowsOutsideTextAsTextAndSaysWhatToDo(t *testing.T) {
+func TestDashboardShowsOutsideTextAsTextAndGivesTheNextStep(t *testing.T) {
 	t.Parallel()
 	// A universe refuses tags, but lets these through, which a browser would read as <i>EVIL.
 	const symbol, message = "&lti&gtEVIL", `<img src=x onerror="document.title='run'"><i>no</i>`
