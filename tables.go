@@ -92,7 +92,8 @@ func (c *Client) symbolFilter(ctx context.Context, request ExportRequest) (func(
 // Rebuild infers a dataset's types afresh, and makes all its tables and changes again from
 // what is stored. It makes no call. It goes on past a folder that fails, and then returns both
 // the folders that it made and an error. An empty out means the config's output.
-// The rebuild of a series waits a few seconds for a run that is fetching it, and then fails with [ErrOutputBusy].
+// The rebuild of a series stops at its first error, and returns no folder. It waits a few
+// seconds for a run that is fetching the series, and then fails with [ErrOutputBusy].
 func (c *Client) Rebuild(ctx context.Context, name, out string) ([]FolderTable, error) {
 	dataset, err := c.tables(name, out)
 	if err != nil {

@@ -194,7 +194,7 @@ func (o *Output) conflicts(ctx context.Context, own Lease) (found []Lease, err e
 	return found, err
 }
 
-// otherLeases returns them with the latest first.
+// otherLeases returns every lease in the output but one, with the latest first.
 func (o *Output) otherLeases(ctx context.Context, own Lease) (others []Lease, err error) {
 	files, err := o.ListFiles(ctx, "")
 	if err != nil {

@@ -6,7 +6,7 @@ import (
 )
 
 // leasedFS refuses every change once the output's lease is lost. A process can
-// stall at any point, so no longer piece of work may rely on one check.
+// stall at any point, so one check at the start of its work would not be enough.
 type leasedFS struct {
 	fileSystem
 	output *Output
@@ -22,7 +22,7 @@ func (l leasedFS) put(ctx context.Context, dir string, files ...file) error {
 	return l.fileSystem.put(ctx, dir, files...)
 }
 
-// stream checks when the content is written, since only then does the file get its name.
+// stream checks the lease after writing the content, since only then does the file get its name.
 func (l leasedFS) stream(ctx context.Context, dir, name string, write func(io.Writer) error) error {
 	return l.fileSystem.stream(ctx, dir, name, func(w io.Writer) error {
 		if err := write(w); err != nil {
